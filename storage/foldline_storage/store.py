@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+# How long a store waits for a lock or a server. A caller in more of a hurry cancels its call.
+PATIENCE_SECONDS = 5.0
+
 
 class StoreError(Exception):
     """The store could not do what was asked. The message names the cause and holds no secret."""
@@ -24,7 +27,7 @@ class Store(Protocol):
         """Write these entries. The first writer of a key wins; a later one only renews it."""
 
     async def newest(self, shelf: str, limit: int | None = None) -> list[Entry]:
-        """List a shelf, the entry put last first, and renew nothing."""
+        """List a shelf, the entry put last (or put again) first, and renew nothing."""
 
     async def delete(self, shelf: str, keys: Sequence[str] | None = None) -> None:
         """Remove these keys, or the whole shelf."""
