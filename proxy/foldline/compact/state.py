@@ -1,0 +1,23 @@
+"""All that is remembered about folding from one turn to the next."""
+
+from msgspec import Struct
+
+
+class Checkpoint(Struct, frozen=True, omit_defaults=True):
+    at: int
+    """How many items of the history it covers. Later ones are admitted one by one."""
+    room: int
+    """The tokens, by the local count, that those items may take."""
+    severity: int = 0
+    """How many recovery steps were needed."""
+    notes: str = ""
+    """Text that must stay in sight, such as the task board."""
+    summary: str = ""
+    """A model's account of the folded run, which stands in for the mechanical digest."""
+
+
+class FoldState(Struct, frozen=True, omit_defaults=True):
+    checkpoint: Checkpoint | None = None
+    counted: int = 0
+    """The local count of the last request that the endpoint reported on."""
+    reported: int = 0

@@ -1,0 +1,286 @@
+"""One response to the agent, made from one or more rounds with the model.
+
+The rules for what waits and what passes are here. A dialect only sorts its events into `Part`s and
+numbers them again on their way out.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from foldline.dialects.sse import Frames
+from foldline.dialects.wire import Json, dump, load
+from foldline.history import Call, Usage
+
+# What reading JSON of the wrong shape raises.
+MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+# Models wrap a plain-text request in white space and code marks.
+DECORATION = " \t\r\n`"
+UNCHECKED = {"error": {"message": "foldline could not check this reply", "type": "server_error"}}
+
+
+class Watch(NamedTuple):
+    """What may have to be kept from the agent."""
+
+    holds: Callable[[str], bool]
+    """Whether a call to the tool of this name waits for the reply's end."""
+    opening: str = ""
+    """A reply that begins with this text waits for its end."""
+    strict: bool = False
+    """What cannot be read might hold a call, so it fails the round."""
+
+
+@dataclass
+class Round:
+    """What the model said to one request."""
+
+    elements: list[bytes] = field(default_factory=list)
+    """The reply as elements of a history, ready to be sent back."""
+    text: str = ""
+    calls: list[Call] = field(default_factory=list)
+    """Those that the agent or foldline must answer, in order."""
+    usage: Usage | None = None
+    error: bytes | None = None
+    """The data of an error that came with status 200."""
+    finished: bool = True
+    """False if the reply broke off."""
+    out_of_room: bool = False
+    """It stopped for lack of window before it had said anything."""
+
+
+class Reply(ABC):
+    """For each round: `begin`, any number of `feed`, `end`; then `hide`, `finish` or neither."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+
+    @abstractmethod
+    def begin(self) -> None: ...
+
+    @abstractmethod
+    def feed(self, chunk: bytes) -> bytes:
+        """Take the endpoint's bytes, and return what the agent may have now."""
+
+    @abstractmethod
+    def end(self) -> Round: ...
+
+    @abstractmethod
+    def hide(self, *, text: bool) -> bytes:
+        """Keep this round's calls from the agent, and its text too if asked. Another follows."""
+
+    @abstractmethod
+    def finish(self, hidden: Collection[int], notice: str = "", *, text: bool = False) -> bytes:
+        """End the response without the calls at these places, and with a notice added as text."""
+
+    def keep_alive(self) -> bytes:
+        return b""
+
+    def broken_off(self, error: bytes) -> bytes:
+        """End a response that has begun, given an error body in the dialect's form or any other."""
+        return b""
+
+
+class Part(Enum):
+    OPENING = auto()  # waits for output, since a refusal may still follow it
+    CONTENT = auto()
+    CALL = auto()
+    CLOSING = auto()
+    ERROR = auto()
+    IDLE = auto()  # pings and comments
+
+
+@dataclass(slots=True)
+class Event:
+    part: Part
+    frame: bytes | None
+    """As it came, or None where only `data` is right."""
+    data: Any = None
+    text: str = ""
+    """The visible text that it adds."""
+    call: int = -1
+    """The place of its call in `Round.calls`."""
+    name: str | None = None
+    """That call's name, from the moment that it is complete."""
+
+
+class StreamedReply(Reply):
+    def __init__(self, watch: Watch) -> None:
+        super().__init__(watch)
+        self.opened = False
+        """The agent has had the opening events, of this round or an earlier one."""
+
+    @abstractmethod
+    def read(self, frame: bytes) -> Iterable[Event]:
+        """Sort one frame, and note what it adds to the round. May raise any of MISSHAPEN."""
+
+    @abstractmethod
+    def write(self, event: Event) -> bytes:
+        """The frame that the agent gets, numbered to follow what it has had; or nothing."""
+
+    @abstractmethod
+    def assemble(self) -> Round:
+        """The round, from all that was read."""
+
+    @abstractmethod
+    def saying(self, text: str) -> Iterable[Event]:
+        """Events that add this text to the response."""
+
+    def begin(self) -> None:
+        self._frames = Frames()
+        self._opening: list[Event] = []
+        self._held: list[Event] = []
+        self._closing: list[Event] = []
+        self._ready: list[bytes] = []
+        self._unnamed: set[int] = set()
+        self._cleared: set[int] = set()
+        self._holding = False
+        self._text_so_far = "" if self.watch.opening else None
+        self._error: bytes | None = None
+
+    def feed(self, chunk: bytes) -> bytes:
+        self._take(self._frames.feed(chunk))
+        return self._flush()
+
+    def end(self) -> Round:
+        self._take(self._frames.close())
+        round_ = self.assemble()
+        round_.error = self._error
+        return round_
+
+    def hide(self, *, text: bool) -> bytes:
+        self._release(e for e in self._held if e.part is not Part.CALL and not text)
+        return self._flush()
+
+    def finish(self, hidden: Collection[int], notice: str = "", *, text: bool = False) -> bytes:
+        self._release(e for e in self._held if e.call not in hidden and not text)
+        self._release(self.saying(notice) if notice else ())
+        self._release(self._closing)
+        return self._flush()
+
+    def keep_alive(self) -> bytes:
+        if self.opened or any(event.part is Part.OPENING for event in self._opening):
+            self._release(self.idling())
+        return self._flush()
+
+    @abstractmethod
+    def idling(self) -> Iterable[Event]:
+        """Events that say nothing. Some agents time out on a stream of mere comments."""
+
+    def _take(self, frames: list[bytes]) -> None:
+        for frame in frames:
+            try:
+                events = self.read(frame)
+            except MISSHAPEN:
+                events = [self._unreadable(frame)]
+            for event in events:
+                self._sort(event)
+
+    def _unreadable(self, frame: bytes) -> Event:
+        return Event(Part.ERROR, None, UNCHECKED) if self.watch.strict else Event(Part.IDLE, frame)
+
+    def _sort(self, event: Event) -> None:
+        part = event.part
+        if part is Part.CONTENT or part is Part.CALL:
+            if part is Part.CALL and event.call not in self._cleared:
+                self._judge_call(event)
+            elif self._text_so_far is not None:
+                self._judge_opening(event.text)
+            self._held.append(event)
+            if not (self._holding or self._unnamed or self._undecided(event)):
+                self._release(self._held)
+                self._held.clear()
+        elif part is Part.IDLE and self.opened:
+            self._release([event])
+        elif part is Part.IDLE or part is Part.OPENING:
+            self._opening.append(event)
+        else:
+            self._closing.append(event)
+            if part is Part.ERROR and self._error is None:
+                self._error = dump(event.data)
+
+    def _judge_call(self, event: Event) -> None:
+        if event.name is None:
+            self._unnamed.add(event.call)
+            return
+        self._unnamed.discard(event.call)
+        self._cleared.add(event.call)
+        self._holding = self._holding or self.watch.holds(event.name)
+
+    def _judge_opening(self, text: str) -> None:
+        opening = f"{self._text_so_far}{text}".lstrip(DECORATION)
+        if opening.startswith(self.watch.opening):
+            self._holding, self._text_so_far = True, None
+        else:
+            self._text_so_far = opening if self.watch.opening.startswith(opening) else None
+
+    def _undecided(self, event: Event) -> bool:
+        """Text that may yet become the watched opening waits; reasoning before it does not."""
+        return self._text_so_far is not None and bool(event.text or len(self._held) > 1)
+
+    def _release(self, events: Iterable[Event]) -> None:
+        if not self.opened:
+            self.opened = True
+            self._ready += map(self.write, self._opening)
+        self._ready += map(self.write, events)
+
+    def _flush(self) -> bytes:
+        if not self._ready:
+            return b""
+        frames = [*filter(None, self._ready), b""]
+        self._ready.clear()
+        return b"\n\n".join(frames)
+
+
+class WholeReply(Reply):
+    def __init__(self, watch: Watch) -> None:
+        super().__init__(watch)
+        self._earlier: list[Json] = []
+
+    @abstractmethod
+    def assemble(self, body: Json) -> Round:
+        """May raise any of MISSHAPEN."""
+
+    @abstractmethod
+    def merge(
+        self, earlier: list[Json], last: Json, hidden: Collection[int], notice: str, *, text: bool
+    ) -> Json:
+        """One body: what earlier rounds said, without their calls; then the last, as `finish`."""
+
+    def begin(self) -> None:
+        self._chunks: list[bytes] = []
+        self._body: Json | None = None
+
+    def feed(self, chunk: bytes) -> bytes:
+        self._chunks.append(chunk)
+        return b""
+
+    def end(self) -> Round:
+        raw = b"".join(self._chunks)
+        try:
+            body = load(raw)
+            round_ = Round(error=raw) if body.get("error") else self.assemble(body)
+        except MISSHAPEN:
+            self._chunks = [dump(UNCHECKED)] if self.watch.strict else self._chunks
+            return Round(error=b"".join(self._chunks))
+        self._body = None if round_.error else body
+        return round_
+
+    def hide(self, *, text: bool) -> bytes:
+        if self._body and not text:
+            self._earlier.append(self._body)
+        return b""
+
+    def finish(self, hidden: Collection[int], notice: str = "", *, text: bool = False) -> bytes:
+        if self._body is None or not (self._earlier or hidden or notice or text):
+            return b"".join(self._chunks)
+        return dump(self.merge(self._earlier, self._body, hidden, notice, text=text))
+
+
+def error_in(body: bytes) -> Json:
+    """The error object of a refusal, or one that quotes a body of any other form."""
+    try:
+        return {**load(body)["error"]}
+    except MISSHAPEN:
+        return {"message": body.decode(errors="replace"), "type": "server_error"}
