@@ -52,6 +52,8 @@ class SqliteStore:
         self._thread = SqliteThread(path, chore=self._sweep)
         self._large_put = asyncio.Lock()
         self._last_put_ns = 0
+        # Kept until the cleaning is done, so that a sweep finishes what a lock interrupted.
+        self._file_has_remnants = self._log_has_remnants = False
 
     async def first(self, shelf: str, keys: Sequence[str]) -> Entry | None:
         values = {"shelf": shelf, "keys": _array(keys), "now": _now_ms(), "ttl": self._ttl_ms}
@@ -96,16 +98,37 @@ class SqliteStore:
         await self._thread.run(lambda db: db.execute(statement, (*values, now)).close())
 
     async def _erase(self, statement: str, *values: str) -> None:
-        await self._thread.run(lambda db: db.execute(statement, values).close())
-        await self._thread.run(_empty_log)
+        def erase(db: sqlite3.Connection) -> None:
+            self._file_has_remnants |= db.execute(statement, values).rowcount > 0
+            self._log_has_remnants = True
+            self._clean(db)
+
+        await self._thread.run(erase)
 
     def _sweep(self, db: sqlite3.Connection) -> float:
         removed = db.execute(_SWEEP, (_now_ms(),)).rowcount
+        self._log_has_remnants |= removed > 0
         if removed == BATCH_ROWS:
             return 0.01  # there is more, but other processes need the lock too
-        if removed:
-            _empty_log(db)
+        self._clean(db)
         return min(SWEEP_SECONDS, self._ttl_ms / 1000)
+
+    def _clean(self, db: sqlite3.Connection) -> None:
+        if self._file_has_remnants:
+            _rebuild(db)
+            self._file_has_remnants = False
+        if self._log_has_remnants:
+            _empty_log(db)
+            self._log_has_remnants = False
+
+
+def _rebuild(db: sqlite3.Connection) -> None:
+    """A row that once moved between pages can leave a copy that `secure_delete` does not zero."""
+    db.execute("PRAGMA temp_store = FILE")  # the whole store passes through it
+    try:
+        db.execute("VACUUM")
+    finally:
+        db.execute("PRAGMA temp_store = MEMORY")
 
 
 def _empty_log(db: sqlite3.Connection) -> None:

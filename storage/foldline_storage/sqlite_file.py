@@ -32,7 +32,7 @@ _SETTINGS = (
     "PRAGMA journal_mode = WAL",
     "PRAGMA synchronous = NORMAL",  # a power cut may lose the last writes, but never the file
     "PRAGMA secure_delete = ON",
-    "PRAGMA temp_store = MEMORY",  # no content in temporary files, and no need for a /tmp
+    "PRAGMA temp_store = MEMORY",  # reading and writing need no /tmp
     "PRAGMA journal_size_limit = 16777216",  # the log shrinks back after a burst
 )
 

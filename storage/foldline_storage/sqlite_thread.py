@@ -1,7 +1,4 @@
-"""The one thread that talks to SQLite, so that no lock or disk ever stalls the event loop.
-
-A queue and a future make a call about half as costly as `run_in_executor` does.
-"""
+"""The one thread that talks to SQLite, so that no lock or disk ever stalls the event loop."""
 
 import asyncio
 import sqlite3
@@ -47,6 +44,7 @@ class SqliteThread:
         self._closed = False
         self._db: sqlite3.Connection | None = None
         self._inode = 0
+        self._chore_due = 0.0
 
     async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """`work` is repeated while the file is locked, so it must be safe to repeat."""
@@ -71,15 +69,14 @@ class SqliteThread:
             await asyncio.to_thread(self._thread.join, PATIENCE_SECONDS)
 
     def _serve(self) -> None:
-        chore_due = time.monotonic()
         while True:
             with suppress(Empty):
-                call = self._calls.get(timeout=max(0, chore_due - time.monotonic()))
+                call = self._calls.get(timeout=max(0, self._chore_due - time.monotonic()))
                 if call is None:
                     return self._disconnect()
                 self._answer(call)
-            if time.monotonic() >= chore_due:
-                chore_due = self._do_chore() + time.monotonic()
+            if time.monotonic() >= self._chore_due:
+                self._chore_due = self._do_chore() + time.monotonic()
 
     def _answer(self, call: _Call) -> None:
         try:
@@ -115,6 +112,7 @@ class SqliteThread:
         if self._db is None:
             self._db = connect(self._path)
             self._inode = self._path.stat().st_ino
+            self._chore_due = 0.0  # even a brief command clears out what has expired
         return self._db
 
     def _disconnect(self) -> None:
