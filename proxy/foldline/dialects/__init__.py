@@ -2,5 +2,7 @@
 
 from foldline.dialects.base import Dialect
 from foldline.dialects.chat import Chat
+from foldline.dialects.messages import Messages
+from foldline.dialects.responses import Compaction, Responses
 
-DIALECTS: tuple[Dialect, ...] = (Chat(),)
+DIALECTS: tuple[Dialect, ...] = (Chat(), Responses(), Messages(), Compaction())

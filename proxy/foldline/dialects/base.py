@@ -8,12 +8,15 @@ from typing import ClassVar, NamedTuple
 from msgspec import Raw
 
 from foldline.dialects.reply import Reply, Watch
-from foldline.dialects.wire import Json, dump
+from foldline.dialects.wire import Json, dump, whole
 from foldline.history import Item, Role, Tool
 
 Reader = Callable[[bytes], tuple[Item, ...]]
 ReadAll = Callable[[Sequence[Raw | bytes], Reader], list[Item]]
 """Reads each piece with the reader, or takes its items from the last time that it was seen."""
+
+
+CACHE_SECONDS = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200, "24h": 86_400}
 
 
 class HeldElsewhere(Exception):
@@ -110,6 +113,12 @@ class Dialect(ABC):
         if item.wire is None:
             item.wire = self.write(item)
         return item.wire
+
+
+def cache_seconds(fields: Json) -> int | None:
+    """The lifetime that a request to either of OpenAI's APIs asks for."""
+    options = whole(fields.get("prompt_cache_options")) or {}
+    return CACHE_SECONDS.get(options.get("ttl") or fields.get("prompt_cache_retention") or "")
 
 
 def leading_instructions(items: list[Item]) -> tuple[list[Item], list[Item]]:

@@ -6,11 +6,12 @@ numbers them again on their way out.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from foldline.dialects.sse import Frames
+from foldline.dialects.sse import Frames, data_of
 from foldline.dialects.wire import Json, dump, load
 from foldline.history import Call, Usage
 
@@ -18,7 +19,7 @@ from foldline.history import Call, Usage
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 # Models wrap a plain-text request in white space and code marks.
 DECORATION = " \t\r\n`"
-UNCHECKED = {"error": {"message": "foldline could not check this reply", "type": "server_error"}}
+UNCHECKED = {"message": "foldline could not check this reply", "type": "server_error"}
 
 
 class Watch(NamedTuple):
@@ -103,6 +104,8 @@ class Event:
     """The place of its call in `Round.calls`."""
     name: str | None = None
     """That call's name, from the moment that it is complete."""
+    speaks: bool = False
+    """It holds visible text, or opens or closes a block of it."""
 
 
 class StreamedReply(Reply):
@@ -150,11 +153,13 @@ class StreamedReply(Reply):
         return round_
 
     def hide(self, *, text: bool) -> bytes:
-        self._release(e for e in self._held if e.part is not Part.CALL and not text)
+        # If nothing of this round is left to show, the next one opens the response, under its id.
+        if shown := [e for e in self._held if e.part is not Part.CALL and not (text and e.speaks)]:
+            self._release(shown)
         return self._flush()
 
     def finish(self, hidden: Collection[int], notice: str = "", *, text: bool = False) -> bytes:
-        self._release(e for e in self._held if e.call not in hidden and not text)
+        self._release(e for e in self._held if e.call not in hidden and not (text and e.speaks))
         self._release(self.saying(notice) if notice else ())
         self._release(self._closing)
         return self._flush()
@@ -178,7 +183,9 @@ class StreamedReply(Reply):
                 self._sort(event)
 
     def _unreadable(self, frame: bytes) -> Event:
-        return Event(Part.ERROR, None, UNCHECKED) if self.watch.strict else Event(Part.IDLE, frame)
+        if self.watch.strict:
+            return Event(Part.ERROR, None, {"error": UNCHECKED})
+        return Event(Part.IDLE, frame)
 
     def _sort(self, event: Event) -> None:
         part = event.part
@@ -217,7 +224,7 @@ class StreamedReply(Reply):
 
     def _undecided(self, event: Event) -> bool:
         """Text that may yet become the watched opening waits; reasoning before it does not."""
-        return self._text_so_far is not None and bool(event.text or len(self._held) > 1)
+        return self._text_so_far is not None and (event.speaks or len(self._held) > 1)
 
     def _release(self, events: Iterable[Event]) -> None:
         if not self.opened:
@@ -248,6 +255,13 @@ class WholeReply(Reply):
     ) -> Json:
         """One body: what earlier rounds said, without their calls; then the last, as `finish`."""
 
+    def betrays(self, body: Json) -> bool:
+        """Whether a body shows something of foldline's even though nothing in it is hidden."""
+        return False
+
+    def unchecked(self, message: str) -> Json:
+        return {"error": UNCHECKED | {"message": message}}
+
     def begin(self) -> None:
         self._chunks: list[bytes] = []
         self._body: Json | None = None
@@ -262,7 +276,8 @@ class WholeReply(Reply):
             body = load(raw)
             round_ = Round(error=raw) if body.get("error") else self.assemble(body)
         except MISSHAPEN:
-            self._chunks = [dump(UNCHECKED)] if self.watch.strict else self._chunks
+            if self.watch.strict:
+                self._chunks = [dump(self.unchecked(UNCHECKED["message"]))]
             return Round(error=b"".join(self._chunks))
         self._body = None if round_.error else body
         return round_
@@ -273,14 +288,21 @@ class WholeReply(Reply):
         return b""
 
     def finish(self, hidden: Collection[int], notice: str = "", *, text: bool = False) -> bytes:
-        if self._body is None or not (self._earlier or hidden or notice or text):
+        changed = self._earlier or hidden or notice or text
+        if self._body is None or not (changed or self.betrays(self._body)):
             return b"".join(self._chunks)
         return dump(self.merge(self._earlier, self._body, hidden, notice, text=text))
 
 
 def error_in(body: bytes) -> Json:
     """The error object of a refusal, or one that quotes a body of any other form."""
-    try:
-        return {**load(body)["error"]}
-    except MISSHAPEN:
-        return {"message": body.decode(errors="replace"), "type": "server_error"}
+    for data in (body, *map(data_of, body.split(b"\n\n"))):
+        with suppress(*MISSHAPEN):
+            return {**load(data)["error"]}
+    return {"message": body.decode(errors="replace"), "type": "server_error"}
+
+
+def without_calls(parts: list[Json], calls: Iterable[Json], hidden: Collection[int]) -> list[Json]:
+    """The parts of a reply, less those of its calls that are at the hidden places."""
+    gone = {id(call) for place, call in enumerate(calls) if place in hidden}
+    return [part for part in parts if id(part) not in gone]

@@ -42,8 +42,9 @@ class Frames:
 
 
 def data_of(frame: bytes) -> bytes:
-    if frame.startswith(b"data: ") and b"\n" not in frame:
-        return frame[6:]
+    before, _, last = frame.rpartition(b"\n")
+    if last.startswith(b"data: ") and b"data:" not in before:
+        return last[6:]
     lines = frame.split(b"\n")
     return b"\n".join(line[5:].removeprefix(b" ") for line in lines if line.startswith(b"data:"))
 

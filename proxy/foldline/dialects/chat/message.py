@@ -1,6 +1,7 @@
 """Chat messages and usage, read into the neutral history."""
 
 from foldline.dialects.content import read_content
+from foldline.dialects.element import Element
 from foldline.dialects.reply import Round
 from foldline.dialects.wire import Json, dump, load
 from foldline.history import Call, Item, Role, Usage
@@ -19,7 +20,7 @@ def read_message(wire: bytes) -> tuple[Item]:
     message = load(wire)
     content = read_content(message.get("content"))
     reasoning = message.get("reasoning_content") or message.get("reasoning")
-    item = Item(
+    item = Element(
         ROLES[message["role"]],
         content.text,
         calls=tuple(calls_of(message)),

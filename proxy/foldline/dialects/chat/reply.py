@@ -47,7 +47,7 @@ class ChatStream(StreamedReply):
             return [Event(Part.CLOSING, frame)]
         if not data:
             return [Event(Part.IDLE, frame)]
-        chunk = load(data) if data.startswith((b"{", b" ")) else {"error": data.decode()}
+        chunk: Json = load(data) if data.startswith((b"{", b" ")) else {"error": data.decode()}
         if chunk.get("error") or chunk.get("object") == "error":
             return [Event(Part.ERROR, frame, chunk)]
         self._usage = chunk.get("usage") or self._usage
@@ -64,7 +64,7 @@ class ChatStream(StreamedReply):
     def _read_content(self, frame: bytes | None, chunk: Json, delta: Json) -> Event:
         self._deltas.append(delta)
         if text := delta.get("content"):
-            return Event(Part.CONTENT, frame, chunk, read_content(text).text)
+            return Event(Part.CONTENT, frame, chunk, read_content(text).text, speaks=True)
         says_more = any(value for key, value in delta.items() if key != "role")
         return Event(Part.CONTENT if says_more or self.opened else Part.OPENING, frame, chunk)
 

@@ -1,0 +1,5 @@
+"""Anthropic Messages."""
+
+from foldline.dialects.messages.request import Messages
+
+__all__ = ["Messages"]
