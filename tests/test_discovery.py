@@ -5,7 +5,7 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from foldline.server.windows import ask_window
+from foldline.server.discovery import ask_window
 
 PLACES = ["/api/ps", "/props?model=m", "/v1/models", "/v1/models/m", "/model_group/info"]
 

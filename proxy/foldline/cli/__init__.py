@@ -1,0 +1,30 @@
+"""The `foldline` command. Each subcommand imports its heavy parts only when it runs."""
+
+import sys
+
+import typer
+
+from foldline.cli.serve import serve
+from foldline.settings import BadSetting
+
+app = typer.Typer(
+    help="Keeps an LLM agent inside its context window, and loses nothing.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they print local variables, which hold keys
+    rich_markup_mode=None,
+)
+app.command()(serve)
+
+
+@app.callback()
+def _commands() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except BadSetting as error:
+        print(f"foldline: {error}", file=sys.stderr)
+        sys.exit(2)

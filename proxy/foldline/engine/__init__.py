@@ -1,0 +1,1 @@
+"""The parts that a turn works with. `foldline.turn` tells how they fit together."""

@@ -1,0 +1,257 @@
+"""What the model is asked in a turn: a request under its plan, as rounds and refusals change it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from msgspec import structs
+
+from foldline.compact import RECOVERY_STEPS, Budget, Cause, Context, Rules, Signals
+from foldline.dialects.base import Outgoing, Refusal, Rendered
+from foldline.dialects.overflow import Overflow
+from foldline.dialects.reply import Round
+from foldline.engine.desk import Desk
+from foldline.engine.offload import offload
+from foldline.engine.parsing import Parsed
+from foldline.engine.report import Report
+from foldline.history import Item, Role, settled_length
+from foldline.session.keys import replies
+from foldline.session.memory import Derived, Found
+from foldline.session.plan import Exchange, HiddenRound, Window
+from foldline.session.rounds import Rounds, splice
+from foldline.tools.catalogue import tokens_of
+
+# A checkpoint drops the hidden rounds of all but this many replies: the model is done with those.
+REPLIES_WITH_ROUNDS = 3
+# A refusal that gives no number only shows that the window is smaller than the request.
+GUESSED_SHARE = 0.9
+# A lowered output allowance leaves this much slack for a prompt that was counted low.
+PROMPT_SLACK = 1.1
+# Counting this many new bytes, searching this many, or folding this many tokens takes 10 to 20 ms.
+HEAVY_BYTES, HEAVY_SEARCH, HEAVY_TOKENS = 100_000, 2_000_000, 150_000
+FILLERS = {
+    Role.SYSTEM: "instructions",
+    Role.USER: "user messages",
+    Role.ASSISTANT: "the model's calls and text",
+    Role.RESULT: "tool results",
+}
+
+
+class Prompt:
+    def __init__(
+        self,
+        parsed: Parsed,
+        found: Found,
+        rules: Rules,
+        window: Window | None,
+        desk: Desk,
+        report: Report,
+    ) -> None:
+        self.dialect, self.request, self.report = parsed.dialect, parsed.request, report
+        self.plan = plan = found.plan
+        self.window = window
+        if plan.window and plan.model == self.request.model:
+            self.window = plan.window.or_smaller(window)
+        self._desk, self._parsed = desk, parsed
+        self._severity = -1
+        derived, has_tools = found.derived, bool(self.request.tools)
+        history, self._rounds = self._lived(plan.exchanges, derived.rounds if derived else {})
+        extends = derived and derived.shape == _shape(has_tools, history[: derived.view.length])
+        earlier = derived.view if derived and extends else None
+        self.context = Context(history, has_tools, rules, self._budget(), plan.fold, earlier)
+        self._archived = earlier.length if earlier else 0
+
+    async def fit(self, signals: Signals) -> None:
+        """Take a checkpoint if one is due, then reduce until the request is expected to fit."""
+        self._signals = signals
+        unread = self._parsed.new_bytes if self.context.earlier else self._parsed.size
+        await offload(self._fit, heavy=unread > HEAVY_BYTES or self._is_huge)
+
+    async def go_on_after(self, round_: HiddenRound | None) -> None:
+        """Continue after a round that the agent does not see; None if the model does not either."""
+        self.plan = structs.replace(self.plan, exchanges=self._exchanges_with(round_))
+        await offload(self._extend, heavy=self._parsed.size > HEAVY_SEARCH)
+
+    async def recover(self, overflow: Overflow) -> bool:
+        """Learn from a refusal for size. False if there is nothing smaller left to send."""
+        return await offload(lambda: self._recover(overflow), heavy=True)
+
+    def learn(self, window: Window) -> None:
+        self.window = window
+        self.plan = structs.replace(self.plan, model=self.request.model, window=window)
+        self.context = replace(self.context, budget=self._budget(), earlier=self.context.view)
+
+    def measure(self, reported: int) -> None:
+        self.context = self.context.measured(reported)
+
+    def measure_unfolded(self, heard: Round | Refusal) -> None:
+        """Calibrate by a request that went out whole."""
+        if isinstance(heard, Round) and heard.usage and heard.usage.prompt:
+            self.measure(self.context.counted * heard.usage.prompt // max(self._unfolded(), 1))
+
+    def concede(self, concession: str) -> bool:
+        """Undo something that the endpoint refused. False if that has been tried."""
+        before = self.plan
+        self.plan = structs.replace(
+            before, concessions=before.concessions | {concession}, voided=len(self.context.history)
+        )
+        return self.plan != before
+
+    def render(self, *, folded: bool = True) -> Rendered:
+        outgoing = Outgoing(
+            self.context.items if folded else self.context.history,
+            self._desk.tools,
+            self._voided() if folded else 0,
+            self.plan.concessions,
+            self.allowance if self.allowance < self.request.reply_tokens else None,
+        )
+        return self.dialect.render(self.request, outgoing)
+
+    def snapshot(self, now: float, last: HiddenRound | None = None) -> Derived:
+        """This turn for the next to start from, with the round that ended it, if others led up."""
+        exchanges = self._exchanges_with(last) if last else self.plan.exchanges
+        plan = structs.replace(self.plan, fold=self.context.state, exchanges=exchanges, written=now)
+        context = self.context
+        return Derived(plan, context.view, _shape(context.has_tools, context.history), self._rounds)
+
+    def newly_left_out(self) -> list[Item]:
+        return self.context.left_out(self._archived)
+
+    @property
+    def allowance(self) -> int:
+        """The output allowance: the agent's own, unless that leaves no room for a prompt."""
+        asked, window = self.request.reply_tokens, self.window
+        if not (window and window.reply_counts and asked > window.tokens // 2):
+            return asked
+        left = window.tokens - int(self.context.projected * PROMPT_SLACK)
+        return min(asked, max(left, window.tokens // 8))
+
+    @property
+    def had_hidden_rounds(self) -> bool:
+        exchanges = self.plan.exchanges
+        return bool(exchanges) and exchanges[-1].start == len(self.request.history)
+
+    @property
+    def certain_tokens(self) -> int:
+        """The local count without what an endpoint may rightly drop or bill otherwise."""
+        items = self.context.items
+        return self.context.counted - sum(i.tokens for i in items if i.reasoning or i.hidden_tokens)
+
+    @property
+    def _is_huge(self) -> bool:
+        return self.context.state.counted > HEAVY_TOKENS
+
+    def what_fills_the_window(self) -> str:
+        sizes = Counter({"tool definitions": sum(tool.tokens for tool in self.request.tools)})
+        for item in (*self.request.instructions, *self.context.items):
+            sizes[FILLERS[item.role]] += item.tokens
+        ratio = self.context.ratio
+        parts = (f"{name} {round(size * ratio):,}" for name, size in (+sizes).most_common())
+        return f"foldline has folded all that it can. What is left, in tokens: {'; '.join(parts)}."
+
+    def _fit(self) -> None:
+        if self._severity < 0 and (cause := self.context.due(self._signals)):
+            self._fold(cause, 0)
+        self._reduce(Cause.PRESSURE)
+
+    def _extend(self) -> None:
+        history, self._rounds = self._lived(self.plan.exchanges, self._rounds)
+        self.context = replace(self.context, history=history, earlier=self.context.view)
+        # A checkpoint now would fold what the model has just asked for, so only the limit counts.
+        self._reduce(Cause.PRESSURE)
+
+    def _recover(self, overflow: Overflow) -> bool:
+        counted, allowance = self.context.counted, self.allowance
+        if overflow.prompt_tokens:
+            self.measure(overflow.prompt_tokens)
+        self.learn(self._window_behind(overflow))
+        if self.allowance == allowance:
+            self._next_reduction(Cause.OVERFLOW)
+        self._reduce(Cause.OVERFLOW)
+        return self.context.counted < counted or self.allowance < allowance
+
+    def _describe(self) -> None:
+        report, context = self.report, self.context
+        report.ratio, report.tokens_sent = context.ratio, context.projected
+        report.tokens_in = round(self._unfolded() * context.ratio)
+        if self.window:
+            report.window, report.window_source = self.window.tokens, self.window.source
+
+    def _unfolded(self) -> int:
+        return self._fixed() + sum([item.tokens for item in self.request.history])
+
+    def _fixed(self) -> int:
+        return sum([item.tokens for item in (*self.request.instructions, *self.request.tools)])
+
+    def _budget(self) -> Budget:
+        fixed, reply = self._fixed() + tokens_of(self._desk.catalogue), self.request.reply_tokens
+        if self.window is None:
+            return Budget(None, fixed, reply)
+        tokens = self.window.tokens
+        return Budget(tokens, fixed, min(reply, tokens // 2), self.window.reply_counts)
+
+    def _window_behind(self, overflow: Overflow) -> Window:
+        known = self.window
+        counts = bool(overflow.reply_tokens or (known and known.reply_counts))
+        if overflow.window:
+            prompt_fitted = 0 < (overflow.prompt_tokens or 0) <= overflow.window
+            return Window(overflow.window, "overflow", counts or prompt_fitted).or_smaller(known)
+        size = self.context.projected + (self.allowance if counts else 0)
+        return Window(int(size * GUESSED_SHARE), "guess", counts).or_smaller(known)
+
+    def _reduce(self, cause: Cause) -> None:
+        while not self.context.fits and self._next_reduction(cause):
+            pass
+        self._describe()
+
+    def _next_reduction(self, cause: Cause) -> bool:
+        while self._severity < RECOVERY_STEPS:
+            if self._fold(cause, self._severity + 1):
+                return True
+        return False
+
+    def _fold(self, cause: Cause, severity: int) -> bool:
+        self._severity = severity
+        context = self.context
+        notes = self._desk.notes(context)
+        smaller = (
+            context.reduced(severity, notes) if severity else context.checkpointed(cause, notes)
+        )
+        if smaller is None:
+            return False
+        self.context, self._archived = smaller, 0
+        self.plan = structs.replace(self.plan, voided=0)
+        self._drop_old_rounds()
+        self.report.checkpoints.append(cause)
+        return True
+
+    def _drop_old_rounds(self) -> None:
+        recent = min(islice(replies(self.request.history), REPLIES_WITH_ROUNDS), default=0)
+        exchanges = tuple(e for e in self.plan.exchanges if e.start >= recent)
+        state = self.context.state
+        if state.checkpoint and len(exchanges) < len(self.plan.exchanges):
+            self.plan = structs.replace(self.plan, exchanges=exchanges)
+            history, self._rounds = self._lived(exchanges, self._rounds)
+            checkpoint = structs.replace(state.checkpoint, at=settled_length(history))
+            state = structs.replace(state, checkpoint=checkpoint)
+            self.context = replace(self.context, history=history, state=state, earlier=None)
+
+    def _lived(self, exchanges: Sequence[Exchange], known: Rounds) -> tuple[list[Item], Rounds]:
+        return splice(self.request.history, exchanges, self.dialect, known)
+
+    def _exchanges_with(self, round_: HiddenRound | None) -> tuple[Exchange, ...]:
+        exchanges, start = self.plan.exchanges, len(self.request.history)
+        added = (round_,) if round_ else ()
+        if not exchanges or exchanges[-1].start != start:
+            return (*exchanges, Exchange(start, added))
+        return (*exchanges[:-1], Exchange(start, exchanges[-1].rounds + added))
+
+    def _voided(self) -> int:
+        checkpoint = self.context.state.checkpoint
+        end = max(checkpoint.at if checkpoint else 0, self.plan.voided)
+        return sum([slot.position < end for slot in self.context.view.slots]) if end else 0
+
+
+def _shape(has_tools: bool, history: Sequence[Item]) -> tuple[bool, bytes]:
+    return has_tools, history[-1].digest if history else b""

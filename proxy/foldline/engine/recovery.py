@@ -1,0 +1,117 @@
+"""What to make of the endpoint's answer: learn from it, and find what else is worth sending."""
+
+import logging
+
+from foldline.dialects.base import Refusal
+from foldline.dialects.overflow import Overflow, read_overflow
+from foldline.dialects.reply import Round
+from foldline.engine.ports import Endpoint
+from foldline.engine.prompt import Prompt
+from foldline.engine.windows import Windows
+from foldline.session.plan import Window
+
+log = logging.getLogger("foldline")
+
+# No vocabulary is so much denser than ours that a whole prompt would be reported below this share.
+TRUNCATED_SHARE = 0.7
+# Nobody serves a smaller window, so a lower figure is a gateway's placeholder.
+SMALLEST_GUESS = 1500
+# Each attempt is smaller than the last or concedes something; this only bounds a perverse endpoint.
+MOST_RETRIES = 8
+
+
+class Recovery:
+    """Serves one turn."""
+
+    def __init__(self, prompt: Prompt, windows: Windows, endpoint: Endpoint) -> None:
+        self._prompt, self._windows, self._endpoint = prompt, windows, endpoint
+        self._retries = 0
+
+    def refusal_in_advance(self) -> Refusal | None:
+        """An estimate can be wrong, so the endpoint is asked, unless it would cut in silence."""
+        prompt = self._prompt
+        window = prompt.window
+        if window and window.truncates and prompt.context.projected > window.tokens:
+            return self._budget_error()
+        return None
+
+    async def consider(self, heard: Round | Refusal, *, can_retry: bool) -> Round | Refusal | None:
+        """What stands for this round, or None if it is to be sent again.
+
+        `can_retry` is false once the agent has had part of the response.
+        """
+        prompt = self._prompt
+        if isinstance(heard, Refusal):
+            refusal = heard
+        elif heard.error and not (heard.text or heard.calls):
+            refusal = Refusal(200, heard.error)
+        elif heard.out_of_room and self._near_the_window():
+            return None if await self._retry_smaller(Overflow()) else heard
+        else:
+            cut = await self._was_truncated(heard)
+            return None if cut and can_retry and await self._retry_smaller(cut) else heard
+        if overflow := read_overflow(refusal.status, refusal.body):
+            if await self._retry_smaller(overflow):
+                return None
+            budget_error = self._budget_error()
+            # With nothing folded, the endpoint's refusal is the very one that the agent had earned.
+            return budget_error if prompt.context.left_out() else heard
+        concession = prompt.dialect.concession(prompt.request, refusal)
+        if concession and prompt.concede(concession):
+            prompt.report.events["concessions"] += 1
+            return None
+        return heard
+
+    async def _retry_smaller(self, overflow: Overflow) -> bool:
+        prompt = self._prompt
+        prompt.report.events["overflows"] += 1
+        self._retries += 1
+        unknown = prompt.window is None
+        smaller = await prompt.recover(overflow)
+        # A guess may come from one odd request, so it stays with its conversation if it can.
+        if prompt.window and (overflow.window or (unknown and smaller)):
+            self._teach(prompt.window)
+        return smaller and self._retries <= MOST_RETRIES
+
+    async def _was_truncated(self, round_: Round) -> Overflow | None:
+        prompt = self._prompt
+        if not round_.usage or not (reported := round_.usage.prompt):
+            return None
+        prompt.measure(reported)
+        if reported >= TRUNCATED_SHARE * prompt.context.counted:
+            return None
+        if reported >= TRUNCATED_SHARE * prompt.certain_tokens:
+            return None
+        known = prompt.window
+        window = await self._windows.ask_again(
+            prompt.report.tenant, self._endpoint, prompt.request.model
+        )
+        if not (window and window.truncates):
+            if known and known.source != "guess":
+                return None
+            window = (
+                Window(reported, "guess", truncates=True) if reported >= SMALLEST_GUESS else None
+            )
+        if window is None or prompt.context.counted <= window.tokens:
+            return None
+        prompt.report.events["truncations"] += 1
+        prompt.learn(window.or_smaller(known))
+        return Overflow(window.tokens)
+
+    def _near_the_window(self) -> bool:
+        """An empty reply far from a known window has some other cause."""
+        window = self._prompt.window
+        return window is None or self._prompt.context.projected > window.tokens // 2
+
+    def _teach(self, window: Window) -> None:
+        prompt = self._prompt
+        self._windows.learn(prompt.report.tenant, self._endpoint, prompt.request.model, window)
+
+    def _budget_error(self) -> Refusal:
+        prompt = self._prompt
+        prompt.report.events["budget_errors"] += 1
+        advice = prompt.what_fills_the_window()
+        log.warning("%s: %s", prompt.report.session, advice)
+        window = prompt.window.tokens if prompt.window else 0
+        size = max(prompt.context.projected, window + 1)
+        return prompt.dialect.overflow(prompt.request, window, size, advice)

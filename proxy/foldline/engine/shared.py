@@ -1,0 +1,70 @@
+"""What all turns share."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from time import time
+
+from foldline.compact import Rules, Signals
+from foldline.dialects.base import Request
+from foldline.engine.offload import offload
+from foldline.engine.parsing import Parsed, parse
+from foldline.engine.ports import Incoming
+from foldline.engine.windows import Windows
+from foldline.session.archive import Archive
+from foldline.session.items import KnownItems, weight_of
+from foldline.session.memory import Memory
+from foldline.session.plan import Plan
+from foldline.session.recent import Recent
+from foldline.session.vault import Vault
+from foldline.settings import BadSetting, Settings
+from foldline_storage import Store, open_store
+
+# Decoding a body of this size for the first time takes about 10 ms, which other streams would feel.
+HEAVY_BODY = 1 << 20
+# Where a provider charges for writing to its cache, this is the usual price against a fresh token.
+WRITE_PREMIUM = 1.25
+
+
+class Engine:
+    def __init__(
+        self, settings: Settings, store: Store, on_store_failure: Callable[[], None] = lambda: None
+    ) -> None:
+        self.settings = settings
+        self.rules = Rules(
+            policy=settings.policy,
+            inline_tokens=settings.inline_tokens,
+            max_item_tokens=settings.max_item_tokens,
+            pinned_tools=settings.pinned_tools,
+            exempt_tools=settings.exempt_tools,
+            disabled=settings.disable,
+        )
+        cache_bytes = settings.cache_mb << 20
+        self.vault = Vault(store, on_store_failure)
+        self._items: KnownItems = Recent(cache_bytes * 2 // 3, weight_of)
+        self.memory = Memory(self.vault, cache_bytes // 3)
+        self.archive = Archive(self.vault) if settings.archive else None
+        self.windows = Windows(settings)
+
+    async def parse(self, incoming: Incoming) -> Parsed:
+        return await offload(
+            lambda: parse(incoming, self._items, shadow=self.settings.shadow),
+            heavy=len(incoming.body) > HEAVY_BODY,
+        )
+
+
+def store_for(settings: Settings) -> Store:
+    try:
+        return open_store(settings.store, timedelta(days=settings.retention_days).total_seconds())
+    except ValueError as error:
+        raise BadSetting(f"setting store: {error}") from None
+
+
+def signals_for(incoming: Incoming, request: Request, plan: Plan) -> Signals:
+    """Only a cache that the request asks for is taken to expire: a local model's may never."""
+    lasts = request.cache_seconds
+    return Signals(
+        requested=incoming.wants_checkpoint,
+        can_recall=request.can_recall and not request.untouchable,
+        cache_is_cold=bool(lasts and plan.written and time() - plan.written > lasts),
+        write_price=WRITE_PREMIUM if lasts else 1.0,
+    )

@@ -1,0 +1,1 @@
+"""The HTTP side: the app, the way to the endpoint, and what operators watch."""

@@ -1,0 +1,60 @@
+"""A request's body: collected and decompressed, within a limit."""
+
+import gzip
+import io
+import zlib
+from collections.abc import AsyncIterator
+
+import zstandard
+from starlette.types import Receive
+
+from foldline.engine.ports import Declined
+
+# Providers refuse bodies of 32 to 50 MB, but the agent's grows on while ours stays folded.
+LARGEST_BODY = 256 << 20
+
+
+class TooLarge(Declined):
+    def __init__(self) -> None:
+        super().__init__(413, f"foldline takes a body of at most {LARGEST_BODY >> 20} MB.")
+
+
+class AgentLeft(Exception):
+    pass
+
+
+async def chunks_of(receive: Receive) -> AsyncIterator[bytes]:
+    while (message := await receive())["type"] == "http.request":
+        yield message.get("body", b"")
+        if not message.get("more_body"):
+            return
+    raise AgentLeft
+
+
+async def read_body(receive: Receive) -> bytes:
+    chunks, size = [], 0
+    async for chunk in chunks_of(receive):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > LARGEST_BODY:
+            raise TooLarge
+    return b"".join(chunks)
+
+
+def decompress(body: bytes, coding: str) -> bytes:
+    """A body that will not decompress is returned as it is, for the endpoint to judge."""
+    try:
+        if coding == "zstd":
+            reader = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
+            plain = reader.read(LARGEST_BODY + 1)
+        elif coding == "gzip":
+            plain = gzip.GzipFile(fileobj=io.BytesIO(body)).read(LARGEST_BODY + 1)
+        elif coding == "deflate":
+            plain = zlib.decompressobj().decompress(body, LARGEST_BODY + 1)
+        else:
+            return body
+    except (zstandard.ZstdError, zlib.error, OSError, EOFError):
+        return body
+    if len(plain) > LARGEST_BODY:
+        raise TooLarge
+    return plain

@@ -1,0 +1,69 @@
+"""Running the app on a socket: for good, or in a thread for as long as a command needs it."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from foldline.settings import BadSetting, Settings
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::")
+BACKLOG = 4096
+UVICORN: dict[str, Any] = {
+    # The endpoint's own headers of these names pass through.
+    "server_header": False,
+    "date_header": False,
+    "proxy_headers": False,
+    "access_log": False,
+    "log_config": None,
+    "log_level": "error",
+    # With no WebSocket support an attempt arrives as a plain request, which the gateway answers.
+    "ws": "none",
+    # Longer than any agent keeps an idle connection, so that none is closed under a request.
+    "timeout_keep_alive": 620,
+    "backlog": BACKLOG,
+}
+
+
+def listen(settings: Settings) -> socket.socket:
+    """Take the port. It accepts nothing until the app is ready."""
+    for name in ("upstream", "anthropic_upstream"):
+        url = urlsplit(getattr(settings, name) or "")
+        local = url.hostname == settings.host or {url.hostname, settings.host} <= set(LOOPBACK)
+        if local and url.port == settings.port:
+            raise BadSetting(f"setting {name}: that is foldline's own address, not an endpoint's")
+    listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        where = f"host {settings.host}, port {settings.port}"
+        raise BadSetting(f"cannot listen on {where}: {error.strerror}") from None
+    return listener
+
+
+def origin_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextmanager
+def in_background(app: ASGIApp) -> Iterator[str]:
+    """Serve on a free loopback port, and give the origin."""
+    server = uvicorn.Server(uvicorn.Config(app, **UVICORN, timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0), backlog=BACKLOG) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            while not server.started and thread.is_alive():
+                thread.join(0.005)
+            yield origin_of(listener)
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -1,0 +1,80 @@
+"""The record that each turn leaves for the next. It is a saving, never a need."""
+
+import msgspec
+import zstandard
+from msgspec import Struct
+
+from foldline.compact import FoldState
+from foldline.tools.recall import Lookup
+
+FORMAT = b"\x01"
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    """What foldline told the model in place of a tool."""
+
+    note: str = ""
+    lookup: Lookup | None = None
+    """Its page follows the note."""
+    failed: bool = False
+
+
+class HiddenRound(Struct, frozen=True):
+    elements: tuple[bytes, ...]
+    answers: tuple[Answer | None, ...]
+    """One for each call, in order; None where the agent has the call."""
+
+
+class Exchange(Struct, frozen=True):
+    """The rounds that really took place, where the agent's history has one reply."""
+
+    start: int
+    rounds: tuple[HiddenRound, ...]
+
+
+class Window(Struct, frozen=True, omit_defaults=True):
+    tokens: int
+    source: str
+    reply_counts: bool = False
+    """The endpoint refuses a prompt that leaves less than the request's output allowance."""
+    truncates: bool = False
+    """The endpoint cuts a long prompt in silence."""
+
+    def or_smaller(self, other: "Window | None") -> "Window":
+        """This window, unless the other is smaller. What either knows of the endpoint stands."""
+        if other is None:
+            return self
+        smaller = other if other.tokens < self.tokens else self
+        return Window(
+            smaller.tokens,
+            smaller.source,
+            self.reply_counts or other.reply_counts,
+            self.truncates or other.truncates,
+        )
+
+
+class Plan(Struct, frozen=True, omit_defaults=True):
+    fold: FoldState = FoldState()
+    exchanges: tuple[Exchange, ...] = ()
+    model: str = ""
+    window: Window | None = None
+    """What refusals in this conversation have taught about `model`."""
+    concessions: frozenset[str] = frozenset()
+    voided: int = 0
+    """How many items of the history were written before the endpoint refused a signature."""
+    written: float = 0
+
+
+_DECODER = msgspec.msgpack.Decoder(Plan)
+
+
+def encode(plan: Plan) -> bytes:
+    return FORMAT + zstandard.compress(msgspec.msgpack.encode(plan), 1)
+
+
+def decode(record: bytes) -> Plan | None:
+    """None for a record that is damaged, or was written by a later release."""
+    try:
+        return _DECODER.decode(zstandard.decompress(record[1:])) if record[:1] == FORMAT else None
+    except (msgspec.DecodeError, zstandard.ZstdError):
+        return None

@@ -1,0 +1,68 @@
+"""Hidden rounds, put back where they took place: signed reasoning and the cache need that."""
+
+from collections.abc import Mapping, Sequence
+
+from foldline.dialects.base import Dialect
+from foldline.history import Call, Item, Role, Step
+from foldline.session.keys import reply_end
+from foldline.session.plan import Answer, Exchange, HiddenRound
+from foldline.tools.pages import look_up
+
+Rounds = Mapping[tuple[int, int, HiddenRound], list[Item]]
+"""The items of each round, by its exchange's start and its own number there."""
+
+
+def items_of(round_: HiddenRound, dialect: Dialect, history: Sequence[Item]) -> list[Item]:
+    """A round's reply and foldline's answers to it, given the history before it."""
+    reply = [item for element in round_.elements for item in dialect.read(element)]
+    calls: Sequence[Call | None] = [call for item in reply for call in item.calls] or [None]
+    answered = zip(calls, round_.answers, strict=False)
+    return reply + [_result(call, answer, history) for call, answer in answered if answer]
+
+
+def _result(call: Call | None, answer: Answer, history: Sequence[Item]) -> Item:
+    page = look_up(answer.lookup, history) if answer.lookup else None
+    text = "\n".join(filter(None, (answer.note, page and page.text)))
+    if call is None:
+        return Item(Role.USER, text)
+    result = Item(Role.RESULT, text, call_id=call.id, failed=answer.failed)
+    if page and page.original:
+        result.source = page.original
+        result.attachment = page.original.attachment
+        result.hidden_tokens = page.original.hidden_tokens
+    return result
+
+
+def splice(
+    history: list[Item], exchanges: Sequence[Exchange], dialect: Dialect, known: Rounds
+) -> tuple[list[Item], Rounds]:
+    """The history as the model lived it, and the items of each round for the next turn."""
+    lived: list[Item] = []
+    rounds = {}
+    done = 0
+    for exchange in exchanges:
+        lived += history[done : exchange.start]
+        for number, round_ in enumerate(exchange.rounds):
+            key = (exchange.start, number, round_)
+            rounds[key] = known.get(key) or items_of(round_, dialect, lived)
+            lived += rounds[key]
+        done = reply_end(history, exchange.start)
+        if exchange.rounds and any(exchange.rounds[-1].answers):
+            done = _interleave(lived, exchange.rounds[-1].answers, history, exchange.start)
+    return (lived + history[done:] if exchanges else history), rounds
+
+
+def _interleave(
+    lived: list[Item], answers: Sequence[Answer | None], history: list[Item], start: int
+) -> int:
+    """Put the agent's results among foldline's, in call order. Returns where the agent's end."""
+    middle = end = reply_end(history, start)
+    while end < len(history) and history[end].role is Role.RESULT:
+        end += 1
+    paired = [at for _, at in Step(start, middle, end).pairs(history)]
+    if len(paired) != end - middle or len(paired) != answers.count(None):
+        return middle
+    first = len(lived) - sum(map(bool, answers))
+    ours, theirs = iter(lived[first:]), iter(paired)
+    lived[first:] = [next(ours) if answer else history[next(theirs)] for answer in answers]
+    return end

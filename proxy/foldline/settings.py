@@ -1,0 +1,123 @@
+"""Every setting, from flags over `FOLDLINE_*` over `foldline.toml`."""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from foldline.compact import Mechanism, Policy
+
+DEFAULT_FILE = Path("foldline.toml")
+
+
+class BadSetting(Exception):
+    """Its message is one line that names the setting."""
+
+
+def data_folder() -> Path:
+    return platformdirs.user_data_path("foldline", appauthor=False)
+
+
+def _base_url(text: str) -> str:
+    url = urlsplit(text.strip())
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError("must be a URL such as https://api.openai.com/v1")
+    if url.username or url.password:
+        raise ValueError("must hold no user or password: the agent's own key is passed on")
+    return url._replace(path=url.path.rstrip("/"), fragment="").geturl()
+
+
+def _listed(value: Any) -> Any:
+    """In the environment a list is written with commas."""
+    if not isinstance(value, str):
+        return value
+    return [word.strip() for word in value.split(",") if word.strip()]
+
+
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
+Tokens = Annotated[int, Field(ge=128)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FOLDLINE_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
+
+    upstream: BaseUrl | None = None
+    anthropic_upstream: BaseUrl | None = None
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8400, ge=0, le=65535)
+    workers: PositiveInt = 1
+    read_timeout: PositiveFloat | None = None
+    keep_alive_seconds: PositiveFloat = 15
+
+    store: str = Field(default_factory=lambda: str(data_folder() / "foldline.db"), repr=False)
+    retention_days: float = Field(7, gt=0, le=36_500)
+    archive: bool = True
+    cache_mb: PositiveInt = 256
+
+    tenant: str | None = None
+    tenant_header: str | None = None
+
+    window: Tokens | None = None
+    windows: dict[str, Tokens] = Field(default_factory=dict)
+    policy: Policy = Policy.ADAPTIVE
+    inline_tokens: Tokens = 4096
+    max_item_tokens: Tokens | None = None
+    pinned_tools: Names = ()
+    exempt_tools: Names = ()
+    disable: Annotated[frozenset[Mechanism], NoDecode, BeforeValidator(_listed)] = frozenset()
+    shadow: bool = False
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """A flag that is None was not given."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    in_file = _read(config or DEFAULT_FILE) if config or DEFAULT_FILE.exists() else {}
+    try:
+        in_environment = EnvSettingsSource(Settings)()
+        return Settings(**{**in_file, **in_environment, **given})
+    except SettingsError as error:
+        raise BadSetting(f"{error}: write it as JSON") from None
+    except ValidationError as error:
+        raise BadSetting(_describe(error.errors()[0])) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise BadSetting(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadSetting(f"{path} is not UTF-8: save it in that encoding") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadSetting(f"{path} is not valid TOML: {error}") from None
+
+
+def _describe(error: Mapping[str, Any]) -> str:
+    """The value is left out, since it may be a secret."""
+    name = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        close = get_close_matches(name.lower(), Settings.model_fields, 1)
+        return f"there is no setting {name!r}" + (f"; did you mean {close[0]!r}?" if close else "")
+    return f"setting {name}: {error['msg'].removeprefix('Value error, ')}"

@@ -1,0 +1,1 @@
+"""The tools that foldline offers to the model and answers itself."""

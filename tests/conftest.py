@@ -1,0 +1,74 @@
+"""`endpoint` is a scripted model; `start(**settings)` puts a real foldline in front of it."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from foldline.server.app import create_app
+from foldline.server.serving import in_background
+from foldline.settings import Settings
+from tests.endpoint import Endpoint
+from tests.redis_server import wait_until
+
+
+@dataclass
+class Proxy:
+    origin: str = ""
+    reports: list = field(default_factory=list)
+    running: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def url(self):
+        return f"{self.origin}/v1"
+
+    def stop(self):
+        self.running.close()
+
+    def report(self, number):
+        """A report is made just after its response has ended, so it may take a moment."""
+        wait_until(lambda: len(self.reports) > number)
+        return self.reports[number]
+
+    def metric(self, name, **labels):
+        page = httpx.get(f"{self.origin}/metrics", trust_env=False, verify=False).text
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families(page)
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        )
+
+
+@pytest.fixture(autouse=True)
+def apart_from_the_user(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith("FOLDLINE_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+
+
+@pytest.fixture
+def endpoint():
+    with Endpoint() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def start(endpoint, tmp_path):
+    """Proxies of one test share a store. A `window` is the endpoint's too, unless it has one."""
+    with ExitStack() as stack:
+
+        def start(**settings):
+            if not endpoint.window and "upstream" not in settings:
+                endpoint.window = settings.get("window")
+            defaults = {"upstream": endpoint.url, "store": str(tmp_path / "foldline.db")}
+            proxy = Proxy()
+            stack.callback(proxy.stop)
+            app = create_app(Settings(**defaults | settings), [proxy.reports.append])
+            proxy.origin = proxy.running.enter_context(in_background(app))
+            return proxy
+
+        yield start
