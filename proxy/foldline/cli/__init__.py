@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from foldline.cli.run import CONTEXT, run
 from foldline.cli.serve import serve
 from foldline.settings import BadSetting
 
@@ -15,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(serve)
+app.command(context_settings=CONTEXT)(run)
 
 
 @app.callback()
