@@ -22,6 +22,10 @@ CACHE_SECONDS = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200, "24h": 86_40
 class HeldElsewhere(Exception):
     """The endpoint holds this request's history, so there is nothing here to fold."""
 
+    def __init__(self, reply_id: str = "") -> None:
+        self.reply_id = reply_id
+        """The reply that it goes on from, if it names one."""
+
 
 @dataclass
 class Request:
@@ -108,6 +112,10 @@ class Dialect(ABC):
     def concession(self, request: Request, refusal: Refusal) -> str | None:
         """Name something of foldline's doing that the endpoint refused and `render` can undo."""
         return None
+
+    def relink(self, fields: Json, repair: bytes) -> Rendered:
+        """A request that goes on from a reply with a `Link`, fitted to what the endpoint holds."""
+        raise NotImplementedError
 
     def wire_of(self, item: Item) -> bytes:
         if item.wire is None:

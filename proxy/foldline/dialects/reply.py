@@ -19,7 +19,11 @@ from foldline.history import Call, Usage
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 # Models wrap a plain-text request in white space and code marks.
 DECORATION = " \t\r\n`"
-UNCHECKED = {"message": "foldline could not check this reply", "type": "server_error"}
+# In a shape that the clients of all three dialects take for an error.
+FAILED_CHECK = {
+    "type": "error",
+    "error": {"message": "foldline could not check this reply", "type": "api_error"},
+}
 
 
 class Watch(NamedTuple):
@@ -51,6 +55,14 @@ class Round:
     """It stopped for lack of window before it had said anything."""
 
 
+class Link(NamedTuple):
+    """The endpoint holds other things under a reply's id than the agent was given under it."""
+
+    reply_id: str
+    repair: bytes
+    """What `Dialect.relink` needs for a request that goes on from that id."""
+
+
 class Reply(ABC):
     """For each round: `begin`, any number of `feed`, `end`; then `hide`, `finish` or neither."""
 
@@ -74,6 +86,10 @@ class Reply(ABC):
     @abstractmethod
     def finish(self, hidden: Collection[int], notice: str = "", *, text: bool = False) -> bytes:
         """End the response without the calls at these places, and with a notice added as text."""
+
+    def link(self, hidden: Collection[int]) -> Link | None:
+        """Ask after the last round, with the calls that `finish` is to leave out."""
+        return None
 
     def keep_alive(self) -> bytes:
         return b""
@@ -113,6 +129,7 @@ class StreamedReply(Reply):
         super().__init__(watch)
         self.opened = False
         """The agent has had the opening events, of this round or an earlier one."""
+        self.begin()
 
     @abstractmethod
     def read(self, frame: bytes) -> Iterable[Event]:
@@ -131,6 +148,8 @@ class StreamedReply(Reply):
         """Events that add this text to the response."""
 
     def begin(self) -> None:
+        self.follows = self.opened
+        """An earlier round opened the response."""
         self._frames = Frames()
         self._opening: list[Event] = []
         self._held: list[Event] = []
@@ -138,7 +157,7 @@ class StreamedReply(Reply):
         self._ready: list[bytes] = []
         self._unnamed: set[int] = set()
         self._cleared: set[int] = set()
-        self._holding = False
+        self._holding = self._failed_check = False
         self._text_so_far = "" if self.watch.opening else None
         self._error: bytes | None = None
 
@@ -148,7 +167,12 @@ class StreamedReply(Reply):
 
     def end(self) -> Round:
         self._take(self._frames.close())
-        round_ = self.assemble()
+        try:
+            round_ = self.assemble()
+        except MISSHAPEN:
+            round_ = Round(finished=False)
+            if self.watch.strict:
+                self._sort(self._unreadable(b""))
         round_.error = self._error
         return round_
 
@@ -175,6 +199,8 @@ class StreamedReply(Reply):
 
     def _take(self, frames: list[bytes]) -> None:
         for frame in frames:
+            if self._failed_check:
+                return
             try:
                 events = self.read(frame)
             except MISSHAPEN:
@@ -183,9 +209,12 @@ class StreamedReply(Reply):
                 self._sort(event)
 
     def _unreadable(self, frame: bytes) -> Event:
-        if self.watch.strict:
-            return Event(Part.ERROR, None, {"error": UNCHECKED})
-        return Event(Part.IDLE, frame)
+        if not self.watch.strict:
+            return Event(Part.IDLE, frame)
+        self._failed_check = True
+        self._held.clear()
+        self._closing.clear()
+        return Event(Part.ERROR, None, FAILED_CHECK)
 
     def _sort(self, event: Event) -> None:
         part = event.part
@@ -259,9 +288,6 @@ class WholeReply(Reply):
         """Whether a body shows something of foldline's even though nothing in it is hidden."""
         return False
 
-    def unchecked(self, message: str) -> Json:
-        return {"error": UNCHECKED | {"message": message}}
-
     def begin(self) -> None:
         self._chunks: list[bytes] = []
         self._body: Json | None = None
@@ -277,7 +303,7 @@ class WholeReply(Reply):
             round_ = Round(error=raw) if body.get("error") else self.assemble(body)
         except MISSHAPEN:
             if self.watch.strict:
-                self._chunks = [dump(self.unchecked(UNCHECKED["message"]))]
+                self._chunks = [dump(FAILED_CHECK)]
             return Round(error=b"".join(self._chunks))
         self._body = None if round_.error else body
         return round_

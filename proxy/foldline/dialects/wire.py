@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec import Raw
@@ -43,7 +43,7 @@ def split(body: bytes) -> Json:
         return _ONE_LEVEL.decode(body)
     except msgspec.DecodeError:
         disguised = _SURROGATE_ESCAPE.sub(lambda found: found[1] or _DISGUISE, body)
-        return {key: _revealed(value) for key, value in _ONE_LEVEL.decode(disguised).items()}
+        return cast("Json", _revealed(_ONE_LEVEL.decode(disguised)))
 
 
 def _revealed(value: Any) -> Any:
@@ -52,13 +52,18 @@ def _revealed(value: Any) -> Any:
     if isinstance(value, list):
         return [_revealed(member) for member in value]
     if isinstance(value, dict):
-        return {key: _revealed(member) for key, member in value.items()}
+        return {_revealed(key): _revealed(member) for key, member in value.items()}
     return load(_revealed(Raw(dump(value))))
 
 
 def whole(value: Any) -> Any:
     """A field from `split`, decoded all the way down."""
     return load(dump(value)) if isinstance(value, list | dict) else value
+
+
+def rejoined(pieces: Iterable[str]) -> str:
+    """Streamed text. Some servers end a piece in the middle of a surrogate pair."""
+    return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 def array(members: Iterable[bytes]) -> Raw:

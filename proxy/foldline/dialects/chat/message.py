@@ -51,10 +51,11 @@ def round_of(message: Json, finish_reason: str | None, usage: Json | None) -> Ro
     # Endpoints refuse some of their own empty fields when these come back in a history.
     kept = {key: value for key, value in message.items() if value or key == "reasoning_content"}
     kept.pop("annotations", None)
+    calls = calls_of(message)
     round_ = Round(
-        elements=[dump({"role": "assistant", "content": None, **kept})],
+        elements=[dump({"role": "assistant", "content": None if calls else "", **kept})],
         text=read_content(message.get("content")).text,
-        calls=calls_of(message),
+        calls=calls,
         usage=_usage(usage) if usage else None,
     )
     said_nothing = round_.usage and not (round_.usage.output or round_.text or round_.calls)

@@ -14,7 +14,8 @@ from foldline.dialects.reply import (
     error_in,
 )
 from foldline.dialects.sse import data_of, frame_of
-from foldline.dialects.wire import Json, dump, load
+from foldline.dialects.wire import Json, dump, load, rejoined
+from foldline.history import Call
 
 DONE = b"[DONE]"
 # Some servers repeat these in every delta; all other strings arrive in pieces.
@@ -28,6 +29,9 @@ class ChatStream(StreamedReply):
         self._wants_usage = wants_usage
         self._envelope: Json = {}
         self._calls_sent = 0
+        self._role = ""
+        """Read, and not yet sent."""
+        self._role_sent = False
 
     def begin(self) -> None:
         super().begin()
@@ -51,32 +55,37 @@ class ChatStream(StreamedReply):
         if chunk.get("error") or chunk.get("object") == "error":
             return [Event(Part.ERROR, frame, chunk)]
         self._usage = chunk.get("usage") or self._usage
-        if not chunk["choices"]:
+        if not chunk.get("choices"):
             return [Event(Part.CLOSING if chunk.get("usage") else Part.IDLE, frame, chunk)]
         choice = chunk["choices"][0]
         if choice.get("index") or len(chunk["choices"]) > 1:
             return [Event(Part.CONTENT, frame, chunk)]
         delta = choice.get("delta") or {}
-        if "tool_calls" in delta or "function_call" in delta or choice.get("finish_reason"):
+        if delta.get("role") and not self._role_sent:
+            self._role = delta["role"]
+        if delta.get("tool_calls") or delta.get("function_call") or choice.get("finish_reason"):
             return self._read_apart(frame, chunk, choice, delta)
         return [self._read_content(frame, chunk, delta)]
 
     def _read_content(self, frame: bytes | None, chunk: Json, delta: Json) -> Event:
         self._deltas.append(delta)
-        if text := delta.get("content"):
-            return Event(Part.CONTENT, frame, chunk, read_content(text).text, speaks=True)
-        says_more = any(value for key, value in delta.items() if key != "role")
-        return Event(Part.CONTENT if says_more or self.opened else Part.OPENING, frame, chunk)
+        if content := delta.get("content"):
+            text = content if isinstance(content, str) else read_content(content).text
+            return Event(Part.CONTENT, frame, chunk, text, speaks=bool(text))
+        if _says_something(delta):
+            return Event(Part.CONTENT, frame, chunk)
+        if self._finish_reason:  # gateways send the usage in one more empty delta
+            return Event(Part.CLOSING, frame, chunk)
+        return Event(Part.CONTENT if self.opened else Part.OPENING, frame, chunk)
 
     def _read_apart(self, frame: bytes, chunk: Json, choice: Json, delta: Json) -> list[Event]:
         """Some servers put text, several calls and the finish into one chunk."""
         said = {k: v for k, v in delta.items() if k not in ("tool_calls", "function_call")}
-        deltas: list[Json] = [{"tool_calls": [call]} for call in delta.get("tool_calls") or ()]
+        deltas = [said] if _says_something(said) else []
+        deltas += [{"tool_calls": [call]} for call in delta.get("tool_calls") or ()]
         if delta.get("function_call"):
             deltas.append({"function_call": delta["function_call"]})
         finish_reason = choice.get("finish_reason")
-        if any(said.values()) or not (deltas or finish_reason):
-            deltas.insert(0, said)
         alone = len(deltas) + bool(finish_reason) == 1
         events = []
         for piece in deltas:
@@ -86,9 +95,10 @@ class ChatStream(StreamedReply):
             else:
                 part = {**choice, "delta": piece, "finish_reason": None}
                 events.append(read(None, {**chunk, "choices": [part], "usage": None}, piece))
+                choice = choice | {"logprobs": None} if choice.get("logprobs") else choice
         if finish_reason:
             self._finish_reason = finish_reason
-            last = {**chunk, "choices": [{**choice, "delta": {}}]}
+            last = chunk if alone else {**chunk, "choices": [{**choice, "delta": {}}]}
             events.append(Event(Part.CLOSING, frame if alone else None, last))
         return events
 
@@ -109,13 +119,8 @@ class ChatStream(StreamedReply):
         )
 
     def _place_of(self, piece: Json, called: Json) -> int:
-        """Servers that leave out `index`, or give every call the same, start a call with its id."""
         place = self._places.get(piece.get("index"))
-        if place is None or (
-            called.get("name")
-            and piece.get("id")
-            and piece["id"] != self._calls[place][0].get("id")
-        ):
+        if place is None or (called.get("name") and _starts_another(piece, self._calls[place])):
             place = self._places[piece.get("index")] = len(self._calls)
             self._calls.append([])
             self._names.append("")
@@ -125,22 +130,31 @@ class ChatStream(StreamedReply):
         chunk = event.data
         if chunk is None or event.part is Part.ERROR:
             return event.frame or frame_of(dump(chunk))
-        changed = event.frame is None
+        changed = False
         if not self._envelope and chunk.get("id"):
             self._envelope = {key: chunk[key] for key in ENVELOPE if key in chunk}
-        elif chunk.get("id") != self._envelope.get("id"):
+        elif self.follows or event.frame is None:
             chunk.update(self._envelope)
             changed = True
-        if not self._wants_usage and chunk.get("usage"):
-            if not chunk["choices"]:
+        if not chunk.get("choices"):
+            if chunk.get("usage") and not self._wants_usage:
                 return b""
-            del chunk["usage"]
-            changed = True
-        if event.part is Part.CALL:
+        elif event.part is Part.CALL:
             changed |= self._renumber(event.call, chunk["choices"][0]["delta"])
-        elif event.part is Part.CLOSING and chunk["choices"]:
+        elif event.part is Part.CLOSING:
             changed |= _mend_finish(chunk["choices"][0], bool(self._calls_sent or not self._calls))
+        if (self._role or self.follows) and chunk.get("choices"):
+            changed |= self._name_role_once(chunk["choices"][0])
         return frame_of(dump(chunk)) if changed or not event.frame else event.frame
+
+    def _name_role_once(self, choice: Json) -> bool:
+        """The role may have come with a hidden call. Clients need it, and join it if repeated."""
+        delta = choice.get("delta") or {}
+        if not self._role:
+            return bool(delta.pop("role", None))
+        choice["delta"] = delta | {"role": self._role}
+        self._role, self._role_sent = "", True
+        return not delta.get("role")
 
     def _renumber(self, place: int, delta: Json) -> bool:
         if place not in self._indexes:
@@ -195,6 +209,24 @@ class ChatBody(WholeReply):
         return last
 
 
+def _says_something(delta: Json) -> bool:
+    return any(value for key, value in delta.items() if key != "role")
+
+
+def _starts_another(piece: Json, pieces: list[Json]) -> bool:
+    """Some servers give every call the same `index`; some give none, and repeat the id."""
+    if piece.get("id") and piece["id"] != pieces[0].get("id"):
+        return True
+    if "index" in piece or not _arguments(piece).startswith("{"):
+        return False
+    written = "".join(map(_arguments, pieces))
+    return bool(written) and Call("", "", written).parsed is not None
+
+
+def _arguments(piece: Json) -> str:
+    return str((piece.get("function") or {}).get("arguments") or "")
+
+
 def _mend_finish(choice: Json, stands: bool) -> bool:
     """A reply whose calls were all kept from the agent must not claim to end in calls."""
     if stands or choice.get("finish_reason") not in ("tool_calls", "function_call"):
@@ -226,5 +258,5 @@ def _joined(key: str, values: list[object]) -> object:
             parts.setdefault((member["index"], member.get("type")), []).append(member)
         return [_merged(part) for part in parts.values()]
     if isinstance(last, str) and key not in RESTATED:
-        return "".join([value for value in values if isinstance(value, str)])
+        return rejoined([value for value in values if isinstance(value, str)])
     return next(filter(None, values), last)

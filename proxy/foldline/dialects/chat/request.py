@@ -7,11 +7,13 @@ from foldline.dialects.base import (
     Refusal,
     Rendered,
     Request,
+    cache_seconds,
     leading_instructions,
 )
 from foldline.dialects.chat.message import read_message
 from foldline.dialects.chat.reply import ChatBody, ChatStream
 from foldline.dialects.content import definition, reworded
+from foldline.dialects.element import Element
 from foldline.dialects.reply import Reply, Watch
 from foldline.dialects.wire import Json, array, dump, join, load, whole
 from foldline.history import Item, Role, Tool
@@ -42,16 +44,20 @@ class Chat(Dialect):
             can_recall=choice in (None, "auto", "required") if tools else not forces_json,
             untouchable=(fields.get("n") or 1) > 1
             or bool(fields.get("functions"))
-            or "audio" in fields
+            or bool(fields.get("audio"))
             or len(tools) >= MOST_TOOLS - 1,
+            cache_seconds=cache_seconds(fields),
         )
 
     def write(self, item: Item) -> bytes:
         source = load(item.source.wire) if item.source and item.source.wire else {}
-        content = reworded(source.get("content"), item)
-        if item.role is Role.RESULT and source.get("role") != "function":
-            source |= {"role": "tool", "tool_call_id": item.call_id}
-        return dump({"role": item.role, **source, "content": content})
+        if isinstance(item, Element):
+            return dump(source | {"content": reworded(source.get("content"), item)})
+        role = "tool" if item.role is Role.RESULT else "user"
+        # Most endpoints refuse media in a tool message: it goes back only in the role that had it.
+        content = reworded(source["content"], item) if source.get("role") == role else item.text
+        answers = {"tool_call_id": item.call_id} if role == "tool" else {}
+        return dump({"role": role, **answers, "content": content})
 
     def render(self, request: Request, outgoing: Outgoing) -> Rendered:
         items = (*request.instructions, *outgoing.items)

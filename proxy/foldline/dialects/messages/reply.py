@@ -17,7 +17,7 @@ from foldline.dialects.reply import (
     without_calls,
 )
 from foldline.dialects.sse import data_of, frame_of
-from foldline.dialects.wire import Json, dump, load
+from foldline.dialects.wire import Json, dump, load, rejoined
 from foldline.history import Usage
 
 PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -31,6 +31,7 @@ class Block:
 
     fields: Json
     call: int = -1
+    name: str = ""
     pieces: list[str] = field(default_factory=list)
     incomplete: bool = False
 
@@ -47,7 +48,7 @@ class Block:
         return ""
 
     def whole(self) -> Json:
-        kind, joined = self.fields["type"], "".join(self.pieces)
+        kind, joined = self.fields["type"], rejoined(self.pieces)
         if kind in ("text", "thinking"):
             return self.fields | {kind: (self.fields.get(kind) or "") + joined}
         try:
@@ -71,7 +72,6 @@ class MessagesStream(StreamedReply):
         self._usage: Json = {}
         self._stop_reason: str | None = None
         self._stopped = False
-        self._opens_response = False
 
     def read(self, frame: bytes) -> Iterable[Event]:
         data = data_of(frame)
@@ -104,7 +104,7 @@ class MessagesStream(StreamedReply):
     def _start_block(self, frame: bytes, event: Json) -> Event:
         block = self._at[event["index"]] = Block(dict(event["content_block"]))
         if block.fields["type"] == "tool_use":
-            [_] = calls_of([block.fields])  # a call without an id or a name is unreadable
+            block.name = block.fields["name"]
             block.call = self._calls
             self._calls += 1
         self._blocks.append(block)
@@ -117,13 +117,9 @@ class MessagesStream(StreamedReply):
             index = self._index_of(data)
             if index != data["index"]:
                 data, frame = data | {"index": index}, None
-        elif event.part is Part.OPENING:
-            self._opens_response = True
         elif event.part is Part.CLOSING and data and data["type"] == "message_delta":
             data = self._last_delta(data)
             frame = frame if data == event.data else None
-        elif event.part is Part.ERROR and frame is None:
-            data = error_body("api_error", data["error"]["message"])
         return frame or frame_of(dump(data), data["type"])
 
     def _index_of(self, event: Json) -> int:
@@ -137,7 +133,7 @@ class MessagesStream(StreamedReply):
     def _last_delta(self, event: Json) -> Json:
         if self._calls and not self._calls_sent:
             event = event | {"delta": _without_tool_use(event["delta"])}
-        if not self._opens_response:  # the counts that the agent has are an earlier round's
+        if self.follows:  # the counts that the agent has are an earlier round's
             event = event | {"usage": dict.fromkeys(PROMPT_COUNTS, 0) | self._usage}
         return event
 
@@ -145,7 +141,7 @@ class MessagesStream(StreamedReply):
         blocks = [block for block in self._blocks if block.call >= 0 or not block.incomplete]
         round_ = round_of([block.whole() for block in blocks], self._stop_reason, self._usage)
         for block in blocks:
-            if block.call >= 0 and (written := "".join(block.pieces)):
+            if block.call >= 0 and (written := rejoined(block.pieces)):
                 round_.calls[block.call] = replace(round_.calls[block.call], arguments=written)
         round_.finished = self._stopped or self._stop_reason is not None
         return round_
@@ -169,9 +165,6 @@ class MessagesStream(StreamedReply):
 
 
 class MessagesBody(WholeReply):
-    def unchecked(self, message: str) -> Json:
-        return error_body("api_error", message)
-
     def assemble(self, body: Json) -> Round:
         return round_of(body["content"], body.get("stop_reason"), body.get("usage"))
 
@@ -210,7 +203,7 @@ def _usage(usage: Json) -> Usage:
 
 def _of_block(block: Block, frame: bytes, event: Json, text: str = "") -> Event:
     if block.call >= 0:
-        return Event(Part.CALL, frame, event, call=block.call, name=block.fields["name"])
+        return Event(Part.CALL, frame, event, call=block.call, name=block.name)
     return Event(Part.CONTENT, frame, event, text, speaks=block.fields["type"] == "text")
 
 

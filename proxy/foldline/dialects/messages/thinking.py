@@ -25,7 +25,7 @@ STALE = "stale_thinking"
 REQUIRED = "thinking_required"
 # In this order: the refusal of a stale block recommends `block_binding`.
 REFUSALS = {
-    STALE: rb"bound to a different conversation|invalid\W+signature|blocks[^.]{0,80}cannot be modi",
+    STALE: rb"bound to a different conversation|signature\W+in\W+thinking|cannot be modified",
     NO_BINDING: rb"block_binding|anthropic-beta|beta flag|" + BETA.encode(),
     REQUIRED: rb"expected\W+thinking|start with a thinking|thinking.{0,80}(?:passed back|missing)",
 }

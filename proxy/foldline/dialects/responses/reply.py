@@ -4,9 +4,13 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from msgspec import Raw
+
 from foldline.dialects.content import read_content
 from foldline.dialects.reply import (
+    FAILED_CHECK,
     Event,
+    Link,
     Part,
     Round,
     StreamedReply,
@@ -15,12 +19,13 @@ from foldline.dialects.reply import (
     error_in,
     without_calls,
 )
-from foldline.dialects.responses.item import answered_by, call_of, kind_of, unlinked
+from foldline.dialects.responses.item import answered_by, call_of, kind_of, unlinked, write_item
 from foldline.dialects.sse import data_of, frame_of
 from foldline.dialects.wire import Json, dump, load
-from foldline.history import Call, Usage
+from foldline.history import Call, Item, Role, Usage
 
 OWN_TOOLS = "foldline_"
+NOT_RUN = "[foldline: this call was not run.]"
 ADDED, DONE = "response.output_item.added", "response.output_item.done"
 LIFECYCLE = {
     "response.created": Part.OPENING,
@@ -96,6 +101,7 @@ class ResponsesStream(StreamedReply):
             names = (event.get("output_index"), item.get("id"), item.get("call_id"))
             self._known_as |= {name: slot for name in names if name is not None}
         slot.item, slot.done = item, done
+        slot.call = slot.call and call_of(item)
         return _of_slot(slot, frame, event)
 
     def _read_lifecycle(self, part: Part, frame: bytes, event: Json) -> list[Event]:
@@ -116,7 +122,7 @@ class ResponsesStream(StreamedReply):
         data = event.data
         if data is None:
             return event.frame or b""
-        if event.part is Part.ERROR and "type" not in data:
+        if data is FAILED_CHECK:
             return self.broken_off(dump(data)).rstrip()
         changes: Json = {}
         if isinstance(event, SlotEvent) and (slot := event.slot):
@@ -154,8 +160,14 @@ class ResponsesStream(StreamedReply):
 
     def finish(self, hidden: Collection[int], notice: str = "", *, text: bool = False) -> bytes:
         # Events carry their item's place: which calls are left open shows only at the end.
-        places = open_calls([slot.item for slot in self._slots])
+        places = open_calls([slot.item for slot in self._slots]) if hidden else []
         return super().finish({places[call] for call in hidden}, notice, text=text)
+
+    def link(self, hidden: Collection[int]) -> Link | None:
+        if not (self._stored and self._final):
+            return None
+        last = self._final | {"output": [slot.item for slot in self._slots]}
+        return _link(self._response or last, last, hidden)
 
     def saying(self, text: str) -> Iterable[Event]:
         slot = Slot(_message(text), -1, None)
@@ -177,6 +189,9 @@ class ResponsesBody(WholeReply):
 
     def assemble(self, body: Json) -> Round:
         return round_of(body["output"], body, self._stored)
+
+    def link(self, hidden: Collection[int]) -> Link | None:
+        return _link(self._body, self._body, hidden) if self._stored and self._body else None
 
     def betrays(self, body: Json) -> bool:
         return without_own_tools(body, self._tools) is not body
@@ -224,6 +239,21 @@ def without_own_tools(response: Json, agents: Collection[str]) -> Json:
     return response | {"tools": [t for t in tools if t.get("name") not in own]} if own else response
 
 
+def _link(given: Json, last: Json, hidden: Collection[int]) -> Link | None:
+    """The last round's id holds all the rounds, and also the calls that the agent did not get."""
+    if given.get("id") == last.get("id") and not hidden:
+        return None
+    places = open_calls(last["output"])
+    unanswered = [last["output"][places[call]] for call in sorted(hidden)]
+    outputs = [
+        Raw(write_item(Item(Role.RESULT, NOT_RUN, call_id=call["call_id"]), call["type"]))
+        for call in unanswered
+    ]
+    return Link(
+        str(given.get("id")), dump({"previous_response_id": last.get("id"), "input": outputs})
+    )
+
+
 def failed_stream(model: str, error: bytes) -> bytes:
     """A whole stream that fails with this error body."""
     response = {
@@ -257,7 +287,8 @@ def _without(output: list[Json], hidden: Collection[int] | None) -> list[Json]:
 
 def _of_slot(slot: Slot, frame: bytes | None, event: Json, text: str = "") -> Event:
     if slot.call:
-        return SlotEvent(Part.CALL, frame, event, call=slot.place, name=slot.call.name, slot=slot)
+        name = slot.call.name or None
+        return SlotEvent(Part.CALL, frame, event, call=slot.place, name=name, slot=slot)
     speaks = slot.item.get("type") == "message"
     return SlotEvent(Part.CONTENT, frame, event, text, speaks=speaks, slot=slot)
 

@@ -21,13 +21,13 @@ from foldline.dialects.element import pin_entangled
 from foldline.dialects.reply import Reply, Watch
 from foldline.dialects.responses.item import Entry, definitions, read_item, write_item
 from foldline.dialects.responses.reply import ResponsesBody, ResponsesStream, failed_stream
-from foldline.dialects.wire import Json, array, dump, join, load, whole
+from foldline.dialects.wire import Json, array, dump, join, load, split, whole
 from foldline.history import Item, Role, Tool
 
 HELD_ELSEWHERE = ("previous_response_id", "conversation", "background")
 LEAST_REPLY_TOKENS = 16
 UNLINKED = "unlinked_reasoning"
-BROKEN_LINK = re.compile(rb"provided without its (?:required|following)|'rs_\w+' not found")
+ORPHANED = re.compile(rb"provided without its (?:required|following)|'rs_\w+' not found")
 
 
 class Responses(Dialect):
@@ -39,19 +39,13 @@ class Responses(Dialect):
 
     def parse(self, fields: Json, read_all: ReadAll) -> Request:
         if any(fields.get(key) for key in HELD_ELSEWHERE):
-            raise HeldElsewhere
-        given = fields.get("input") or []
-        pieces = [_message("user", given)] if isinstance(given, str) else given
+            raise HeldElsewhere(str(fields.get("previous_response_id") or ""))
+        pieces = _input_of(fields)
         if fields.get("instructions"):
             pieces = [_message("developer", fields["instructions"]), *pieces]
         items = cast("list[Entry]", read_all(pieces, read_item))
         tools = read_all(fields.get("tools") or (), _read_tool)
         tools += [tool for item in items if item.offers for tool in item.offers]
-        # The endpoint stores a first request as it was sent, and the agent may go on from there by
-        # its id: a call to foldline's tool would stand in that chain with nobody to answer it.
-        may_start_chain = fields.get("store") is not False and not any(
-            item.role is Role.ASSISTANT for item in items
-        )
         instructions, _ = leading_instructions(cast("list[Item]", items))
         history = items[len(instructions) :]
         pin_entangled(history)
@@ -67,7 +61,6 @@ class Responses(Dialect):
             stream=bool(fields.get("stream")),
             reply_tokens=int(fields.get("max_output_tokens") or 0),
             can_recall=choice in (None, "auto", "required") if tools else not forces_json,
-            untouchable=may_start_chain,
             cache_seconds=cache_seconds(fields),
         )
 
@@ -106,7 +99,12 @@ class Responses(Dialect):
         return Refusal(200, events, ((b"content-type", b"text/event-stream"),))
 
     def concession(self, request: Request, refusal: Refusal) -> str | None:
-        return UNLINKED if BROKEN_LINK.search(refusal.body) else None
+        return UNLINKED if ORPHANED.search(refusal.body) else None
+
+    def relink(self, fields: Json, repair: bytes) -> Rendered:
+        repaired = split(repair)
+        repaired["input"] = array([*repaired["input"], *_input_of(fields)])
+        return Rendered(join(fields | repaired))
 
 
 class Compaction(Responses):
@@ -117,6 +115,11 @@ class Compaction(Responses):
 
     def parse(self, fields: Json, read_all: ReadAll) -> Request:
         return replace(super().parse(fields, read_all), can_recall=False, untouchable=True)
+
+
+def _input_of(fields: Json) -> list[bytes]:
+    given = fields.get("input") or []
+    return [_message("user", given)] if isinstance(given, str) else given
 
 
 def _message(role: str, content: object) -> bytes:
