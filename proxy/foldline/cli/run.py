@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -26,7 +26,7 @@ LOG_BYTES = 5 << 20  # some 30,000 turns
 
 
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- AGENT [ARGS]…", show_default=False)],
+    command: Annotated[list[str], typer.Argument(metavar="-- AGENT ARGS", hidden=True)],
     upstream: options.Upstream = None,
     anthropic_upstream: options.AnthropicUpstream = None,
     window: options.Window = None,
@@ -72,8 +72,9 @@ def _proxies(settings: Settings, reports: list["Report"]) -> Iterator[Callable[[
 
     @cache
     def proxy_for(upstream: str | None) -> str:
+        values: dict[str, Any] = dict(settings, upstream=upstream, anthropic_upstream=None)
         try:
-            own = Settings(**dict(settings) | {"upstream": upstream, "anthropic_upstream": None})
+            own = Settings(**values)
         except ValueError:
             raise BadSetting(
                 "the agent's base URL must be like https://host/v1, with no user or password"

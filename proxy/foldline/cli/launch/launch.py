@@ -46,7 +46,7 @@ class Launch:
         self.argv[place:place] = [names[0], value]
 
     def _uses_of(self, names: tuple[str, ...]) -> Iterator[tuple[str, int]]:
-        """Each `--name value`, `--name=value` or `-nvalue`: the value, and where it ends in argv."""
+        """Each `--name value`, `--name=value` or `-nvalue`: its value, and its end in argv."""
         for place, word in enumerate(self.options, 1):
             for name in names:
                 if word == name and place < len(self.options):
