@@ -5,10 +5,10 @@ a few numbers and no text, and any replica derives the same prompt from it.
 """
 
 from foldline.compact.budget import Budget
-from foldline.compact.context import RECOVERY_STEPS, Context
+from foldline.compact.context import Context
 from foldline.compact.policy import Cause, Signals
 from foldline.compact.rules import Mechanism, Policy, Rules
-from foldline.compact.state import Checkpoint, FoldState
+from foldline.compact.state import RECOVERY_STEPS, Checkpoint, FoldState
 from foldline.compact.view import View
 
 __all__ = [

@@ -1,41 +1,140 @@
-"""A checkpoint: old steps give way to a digest."""
+"""A checkpoint: old steps give way to a digest.
+
+It works from the originals, whatever was folded before. So there is one digest, no pointer
+outlives its target, and what an earlier checkpoint left out can come back when it is in use again.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from foldline.compact.admit import bounded
-from foldline.compact.state import Checkpoint
+from foldline.compact.calls import named_by
+from foldline.compact.digest import Digest
+from foldline.compact.held import Held
+from foldline.compact.passages import Library, Shelf
+from foldline.compact.pins import pinned
+from foldline.compact.recent import count_recent, show_recent
+from foldline.compact.rules import Rules
+from foldline.compact.state import RECOVERY_STEPS, Checkpoint
 from foldline.compact.view import Slot, View
-from foldline.history import Item, Role, run_reference, steps_of
+from foldline.history import Item, Role, Step, steps_of
+
+RECENT_SHARE = 0.25
+# Of the space that the orders leave. Larger pins would leave too little to work in.
+LARGEST_PINNED_SHARE = 0.75
+LARGEST_BRIDGE_SHARE = 0.25
+LARGEST_ROOM_SHARE = 0.5
+# The digest's opening and closing lines, with the step that carries them.
+BARE_DIGEST_TOKENS = 250
 
 
-def fold(history: Sequence[Item], checkpoint: Checkpoint, has_tools: bool) -> View:
-    history = history[: checkpoint.at]
-    steps = list(steps_of(history))
-    observed = Role.RESULT if has_tools else Role.USER
-    first = steps[0].start if steps else len(history)
-    foldable = [
-        p for p in range(first, len(history)) if history[p].role in (Role.ASSISTANT, observed)
-    ]
-    size = sum(item.tokens for item in history)
-    cut = first
-    for step in steps[1:]:
-        if size <= checkpoint.room:
-            break
-        size -= sum(history[p].tokens for p in foldable if cut <= p < step.start)
-        cut = step.start
-    gone = {p for p in foldable if p < cut}
-    texts: dict[int, str] = {}
-    carrier = next((p for p in sorted(gone) if history[p].role is observed), None)
-    if carrier is not None:
-        step = max(step for step in steps if step.start < carrier)
-        gone -= set(range(step.start, max(step.end, carrier + 1)))
-        texts[carrier] = (
-            f"[foldline: earlier steps are listed in {run_reference(history[:cut])}; "
-            f"this result is {history[carrier].ref}]\n{checkpoint.notes}"
+class Fold:
+    def __init__(
+        self, history: Sequence[Item], checkpoint: Checkpoint, rules: Rules, has_tools: bool
+    ) -> None:
+        self._history, self._checkpoint, self._rules = history, checkpoint, rules
+        self._has_tools = has_tools
+        self._steps = _foldable_steps(history, observations=checkpoint.outgrown and not has_tools)
+        inside = {p for step in self._steps for p in range(step.start, step.end)}
+        self._orders = [p for p in range(len(history)) if p not in inside]
+        self._space = max(checkpoint.limit - sum([history[p].tokens for p in self._orders]), 0)
+
+    def view(self, shelf: Shelf) -> View:
+        history, steps, checkpoint = self._history, self._steps, self._checkpoint
+        room = min(checkpoint.room, int(self._space * LARGEST_ROOM_SHARE)) >> checkpoint.severity
+        first = len(steps) - count_recent(history, steps, int(room * RECENT_SHARE))
+        held, space = self._held(steps[:first])
+        recent = None
+        if steps:
+            reserve = BARE_DIGEST_TOKENS if first else 0
+            recent = show_recent(
+                history, steps[first:], self._rules, self._has_tools, space - reserve
+            )
+        if recent is None:
+            first, recent = len(steps), View(length=len(history))
+            held, space = self._held(steps)
+        cut = len(history) - len(recent.slots)
+        taken = sum([item.tokens for item in recent.items(history)])
+        taken -= sum([history[p].tokens for p in self._orders if p >= cut])
+
+        before = held.tokens
+        carrier = held.carrier(steps[:first], space - taken) if first else None
+        most = space - taken - (held.tokens - before)
+        held.slots.update({p: Slot(p) for p in self._orders if p < cut})
+        slots = [*sorted(held.slots.values()), *recent.slots]
+        library = Library(shelf)
+        digest = Digest(
+            history, steps[:first], steps[first:], checkpoint, self._rules, self._has_tools, library
         )
-    if size > checkpoint.room:
-        for p in foldable:
-            limit = checkpoint.room >> (2 + checkpoint.severity)
-            if p not in gone and history[p].role is observed and history[p].tokens > limit:
-                texts.setdefault(p, bounded(history[p], limit))
-    return View([Slot(p, texts.get(p)) for p in range(len(history)) if p not in gone], len(history))
+        loose = recent.ledger.loose
+        if carrier is not None:
+            tokens = room - min(taken, int(room * RECENT_SHARE))
+            at = slots.index(held.slots[carrier])
+            slots[at] = digest.carried(carrier, slots, tokens, most)
+            loose += slots[at].item(history).tokens
+        elif checkpoint.notes or any(held.slots.get(p) != Slot(p) for p in range(cut)):
+            _post(digest.signpost(), slots, history, cut)
+        spared = recent.ledger.spared + self._spared(slots[: len(held.slots)])
+        ledger = replace(recent.ledger, loose=loose, spared=spared, steps=0, outcomes=())
+        return replace(recent, slots=slots, ledger=ledger, shelf=library.shelf(), cut=cut)
+
+    def _held(self, folded: Sequence[Step]) -> tuple[Held, int]:
+        """The pins and bridges among these steps, and the space that they leave."""
+        history, checkpoint, rules = self._history, self._checkpoint, self._rules
+        pairs = [pair for step in self._steps for pair in step.pairs(history)]
+        pins = pinned(pairs, rules)
+        if rules.exempt_tools and not checkpoint.outgrown:
+            pins |= {position for call, position in pairs if named_by(call, rules.exempt_tools)}
+        held = Held(history)
+        held.pin(folded, pins, rules.max_item_tokens, None)
+        if (
+            checkpoint.severity == RECOVERY_STEPS
+            or held.tokens > self._space * LARGEST_PINNED_SHARE
+        ):
+            held = Held(history)
+            held.pin(
+                folded, pins, rules.max_item_tokens, self._space >> max(checkpoint.severity, 1)
+            )
+        left = self._space - held.tokens
+        most = int(left * LARGEST_BRIDGE_SHARE) >> checkpoint.severity
+        keep_code = not self._has_tools and not checkpoint.outgrown
+        held.bridge(folded, most if checkpoint.outgrown else None, keep_code=keep_code)
+        return held, max(self._space - held.tokens, 0) >> checkpoint.severity
+
+    def _spared(self, old: Sequence[Slot]) -> int:
+        """What stays in the folded run only because the window has not been outgrown."""
+        history, rules = self._history, self._rules
+        if self._checkpoint.outgrown or not old:
+            return 0
+        if not self._has_tools:
+            return sum([s.item(history).tokens for s in old if s.position >= self._steps[0].start])
+        pairs = (pair for step in self._steps for pair in step.pairs(history) if rules.exempt_tools)
+        exempt = [p for call, p in pairs if named_by(call, rules.exempt_tools)]
+        return sum([history[p].tokens for p in exempt if p <= old[-1].position])
+
+
+def _foldable_steps(history: Sequence[Item], *, observations: bool) -> list[Step]:
+    """The steps. Without tools, the user messages after a reply stand in for its results."""
+    steps = list(steps_of(history))
+    if not observations:
+        return steps
+    task = next((p for p, item in enumerate(history) if item.role is Role.USER), 0)
+    for at, (start, middle, end) in enumerate(steps):
+        if end == middle > task:
+            while end < len(history) and history[end].role is Role.USER:
+                end += 1
+            steps[at] = Step(start, middle, end)
+    return steps
+
+
+def _post(signpost: str, slots: list[Slot], history: Sequence[Item], cut: int) -> None:
+    """Where no step can carry a digest, add foldline's own few words to the least harmful item."""
+    for role, end in (
+        (Role.ASSISTANT, cut),
+        (Role.RESULT, len(history)),
+        (Role.USER, len(history)),
+    ):
+        for at, slot in reversed(list(enumerate(slots))):
+            item = slot.item(history)
+            if item.role is role and slot.position < end and not item.rigid and not item.calls:
+                slots[at] = slot._replace(text=f"{item.text}\n\n{signpost}")
+                return

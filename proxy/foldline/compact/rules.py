@@ -17,6 +17,11 @@ class Mechanism(StrEnum):
     """What an operator can switch off, one by one."""
 
     INLINE_BUDGET = "inline_budget"
+    POINTERS = "pointers"
+    RECEIPTS = "receipts"
+    WORKING_SET = "working_set"
+    PINS = "pins"
+    EARLY_CHECKPOINTS = "early_checkpoints"
 
 
 Remark = Callable[[Sequence[Item], Step], str]
@@ -34,3 +39,6 @@ class Rules:
     disabled: frozenset[Mechanism] = frozenset()
     remark: Remark | None = None
     """Gives a note to add to a step's last result on entry. It looks no further than the step."""
+
+    def use(self, mechanism: Mechanism) -> bool:
+        return mechanism not in self.disabled
