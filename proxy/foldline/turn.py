@@ -37,8 +37,8 @@ class Turn:
         try:
             await self.prepare()
             await self.converse()
-        except HeldElsewhere:
-            await self.pass_through("held_by_endpoint")
+        except HeldElsewhere as held:
+            await self.pass_through("held_by_endpoint", await self.relinked(held.reply_id))
         except Unreadable:
             await self.pass_through("not_understood")
         except Exception as error:
@@ -82,6 +82,8 @@ class Turn:
             await line.hide(text=verdict.hides_text)
             await prompt.go_on_after(verdict.record(heard))
         await self.remember(asked, heard, verdict, said)
+        if link := line.link(verdict.hidden):
+            await self.engine.links.keep(self.incoming.tenant, link)
         return await line.finish(verdict.hidden, verdict.notice, text=verdict.hides_text)
 
     async def ask(self, line: Line) -> Round | Refusal:
@@ -118,6 +120,12 @@ class Turn:
         if archive and (left_out := prompt.newly_left_out()):
             archive.keep(self.incoming.tenant, left_out)
 
-    async def pass_through(self, reason: str) -> None:
+    async def relinked(self, reply_id: str) -> Rendered | None:
+        """A request that goes on from a stored reply is changed only if that had hidden calls."""
+        incoming = self.incoming
+        repair = reply_id and await self.engine.links.repair_for(incoming.tenant, reply_id)
+        return incoming.dialect.relink(incoming.body, repair) if repair else None
+
+    async def pass_through(self, reason: str, request: Rendered | None = None) -> None:
         self.report.passed = reason
-        await self.agent.relay(await self.endpoint.send(None))
+        await self.agent.relay(await self.endpoint.send(request))

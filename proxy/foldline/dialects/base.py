@@ -113,7 +113,7 @@ class Dialect(ABC):
         """Name something of foldline's doing that the endpoint refused and `render` can undo."""
         return None
 
-    def relink(self, fields: Json, repair: bytes) -> Rendered:
+    def relink(self, body: bytes, repair: bytes) -> Rendered:
         """A request that goes on from a reply with a `Link`, fitted to what the endpoint holds."""
         raise NotImplementedError
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import httpx
 
 from foldline.dialects.base import Dialect, Refusal, Rendered, Request
-from foldline.dialects.reply import Reply, Round, StreamedReply, Watch
+from foldline.dialects.reply import Link, Reply, Round, StreamedReply, Watch
 from foldline.dialects.wire import Unreadable
 from foldline.engine.ports import Agent, Endpoint
 
@@ -39,6 +39,9 @@ class Line:
 
     async def hide(self, *, text: bool) -> None:
         await self._agent.send(self._reply.hide(text=text))
+
+    def link(self, hidden: Collection[int]) -> Link | None:
+        return self._reply.link(hidden)
 
     async def finish(self, hidden: Collection[int], notice: str, *, text: bool) -> None:
         await self._agent.end(self._reply.finish(hidden, notice, text=text))

@@ -71,6 +71,10 @@ class Prompt:
     async def go_on_after(self, round_: HiddenRound | None) -> None:
         """Continue after a round that the agent does not see; None if the model does not either."""
         self.plan = structs.replace(self.plan, exchanges=self._exchanges_with(round_))
+        if self._desk.tools != self._desk.catalogue:
+            # Another catalogue voids the signatures so far, and the usual one the next reply's.
+            history, self._rounds = self._lived(self.plan.exchanges, self._rounds)
+            self.plan = structs.replace(self.plan, voided=len(history) + 1)
         await offload(self._extend, heavy=self._parsed.size > HEAVY_SEARCH)
 
     async def recover(self, overflow: Overflow) -> bool:

@@ -12,6 +12,7 @@ from foldline.engine.ports import Incoming
 from foldline.engine.windows import Windows
 from foldline.session.archive import Archive
 from foldline.session.items import KnownItems, weight_of
+from foldline.session.links import Links
 from foldline.session.memory import Memory
 from foldline.session.plan import Plan
 from foldline.session.recent import Recent
@@ -42,6 +43,7 @@ class Engine:
         self.vault = Vault(store, on_store_failure)
         self._items: KnownItems = Recent(cache_bytes * 2 // 3, weight_of)
         self.memory = Memory(self.vault, cache_bytes // 3)
+        self.links = Links(self.vault)
         self.archive = Archive(self.vault) if settings.archive else None
         self.windows = Windows(settings)
 

@@ -45,4 +45,5 @@ class Reading:
 
 
 def weight_of(items: Sequence[Item]) -> int:
-    return sum([OVERHEAD + COPIES * len(item.wire or item.text) for item in items])
+    """The items of one element share its bytes."""
+    return OVERHEAD * len(items) + COPIES * sum(map(len, {i.wire or i.text for i in items}))

@@ -15,7 +15,9 @@ Rounds = Mapping[tuple[int, int, HiddenRound], list[Item]]
 def items_of(round_: HiddenRound, dialect: Dialect, history: Sequence[Item]) -> list[Item]:
     """A round's reply and foldline's answers to it, given the history before it."""
     reply = [item for element in round_.elements for item in dialect.read(element)]
-    calls: Sequence[Call | None] = [call for item in reply for call in item.calls] or [None]
+    hosted = {item.call_id for item in reply if item.role is Role.RESULT}
+    asked = [call for item in reply for call in item.calls if call.id not in hosted]
+    calls: Sequence[Call | None] = asked or [None]
     answered = zip(calls, round_.answers, strict=False)
     return reply + [_result(call, answer, history) for call, answer in answered if answer]
 

@@ -38,9 +38,9 @@ class Responses(Dialect):
     write = staticmethod(write_item)
 
     def parse(self, fields: Json, read_all: ReadAll) -> Request:
+        pieces = _input_of(fields)
         if any(fields.get(key) for key in HELD_ELSEWHERE):
             raise HeldElsewhere(str(fields.get("previous_response_id") or ""))
-        pieces = _input_of(fields)
         if fields.get("instructions"):
             pieces = [_message("developer", fields["instructions"]), *pieces]
         items = cast("list[Entry]", read_all(pieces, read_item))
@@ -101,8 +101,8 @@ class Responses(Dialect):
     def concession(self, request: Request, refusal: Refusal) -> str | None:
         return UNLINKED if ORPHANED.search(refusal.body) else None
 
-    def relink(self, fields: Json, repair: bytes) -> Rendered:
-        repaired = split(repair)
+    def relink(self, body: bytes, repair: bytes) -> Rendered:
+        fields, repaired = split(body), split(repair)
         repaired["input"] = array([*repaired["input"], *_input_of(fields)])
         return Rendered(join(fields | repaired))
 
@@ -119,6 +119,8 @@ class Compaction(Responses):
 
 def _input_of(fields: Json) -> list[bytes]:
     given = fields.get("input") or []
+    if not isinstance(given, str | list):
+        raise TypeError("input is neither text nor a list")
     return [_message("user", given)] if isinstance(given, str) else given
 
 
