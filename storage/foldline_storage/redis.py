@@ -59,6 +59,11 @@ for i = 1, #page, 2 do
 end
 return rows
 """
+_PEEK = """
+local values = {}
+for i, key in ipairs(ARGV) do values[i] = redis.call('GET', KEYS[1] .. ':' .. key) end
+return values
+"""
 _REMOVE = """
 local function remove(keys)
   for _, key in ipairs(keys) do
@@ -81,6 +86,12 @@ class RedisStore:
         # One JSON argument is far cheaper for the client to pack than 256 plain ones.
         found = await self._run(_FIRST, shelf, self._ttl_ms, json.dumps(list(keys)))
         return Entry(shelf, found[0].decode(), found[1]) if found else None
+
+    async def peek(self, shelf: str, keys: Sequence[str]) -> dict[str, bytes]:
+        values: list[bytes | None] = []
+        for start in range(0, len(keys), PAGE):
+            values += await self._run(_PEEK, shelf, *keys[start : start + PAGE])
+        return {key: value for key, value in zip(keys, values, strict=True) if value is not None}
 
     async def put(self, entries: Sequence[Entry]) -> None:
         async def write(client: Client) -> None:

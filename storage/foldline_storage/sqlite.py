@@ -38,6 +38,10 @@ _NEWEST = """
         SELECT rowid FROM entries WHERE shelf = ? AND expires_ms > ? ORDER BY put_ns DESC LIMIT ?
     ) ORDER BY put_ns DESC
 """
+_PEEK = """
+    SELECT key, value FROM entries
+    WHERE shelf = ? AND expires_ms > ? AND key IN (SELECT value FROM json_each(?))
+"""
 _DELETE_SHELF = "DELETE FROM entries WHERE shelf = ?"
 _DELETE_KEYS = f"{_DELETE_SHELF} AND key IN (SELECT value FROM json_each(?))"
 _SWEEP = f"""
@@ -59,6 +63,10 @@ class SqliteStore:
         values = {"shelf": shelf, "keys": _array(keys), "now": _now_ms(), "ttl": self._ttl_ms}
         rows = await self._thread.run(lambda db: db.execute(_FIRST, values).fetchall())
         return Entry(*rows[0]) if rows else None
+
+    async def peek(self, shelf: str, keys: Sequence[str]) -> dict[str, bytes]:
+        values = (shelf, _now_ms(), _array(keys))
+        return dict(await self._thread.run(lambda db: db.execute(_PEEK, values).fetchall()))
 
     async def put(self, entries: Sequence[Entry]) -> None:
         if len(entries) > BATCH_ROWS or sum(len(entry.value) for entry in entries) > BATCH_BYTES:
@@ -101,9 +109,10 @@ class SqliteStore:
         def erase(db: sqlite3.Connection) -> None:
             self._file_has_remnants |= db.execute(statement, values).rowcount > 0
             self._log_has_remnants = True
-            self._clean(db)
 
         await self._thread.run(erase)
+        # A call of its own, so that deletes made at the same time share one rebuilding.
+        await self._thread.run(self._clean)
 
     def _sweep(self, db: sqlite3.Connection) -> float:
         removed = db.execute(_SWEEP, (_now_ms(),)).rowcount

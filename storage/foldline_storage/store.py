@@ -23,6 +23,9 @@ class Store(Protocol):
     async def first(self, shelf: str, keys: Sequence[str]) -> Entry | None:
         """Find the first of these keys that exists and renew it, in one round trip."""
 
+    async def peek(self, shelf: str, keys: Sequence[str]) -> dict[str, bytes]:
+        """Read those of these keys that exist, and renew nothing."""
+
     async def put(self, entries: Sequence[Entry]) -> None:
         """Write these entries. The first writer of a key wins; a later one only renews it."""
 

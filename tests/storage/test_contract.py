@@ -154,3 +154,12 @@ async def test_a_closed_store_says_so(store):
     await store.close()
     with pytest.raises(StoreError, match="closed"):
         await store.ping()
+
+
+async def test_peek_reads_the_keys_that_exist_and_lets_them_expire(location, opened):
+    await opened(location, 1).put([*entries("s", ["a", "b"]), Entry("s", "empty", b"")])
+    store = opened(location, 60)
+    assert await store.peek("s", []) == {}
+    assert await store.peek("s", ["x", "b", "empty"]) == {"b": b"value of b", "empty": b""}
+    await asyncio.sleep(1.05)
+    assert await store.peek("s", ["a", "b"]) == {}
