@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from foldline.cli.demo import demo
 from foldline.cli.run import CONTEXT, run
 from foldline.cli.serve import serve
 from foldline.settings import BadSetting
@@ -17,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(serve)
 app.command(context_settings=CONTEXT)(run)
+app.command()(demo)
 
 
 @app.callback()
