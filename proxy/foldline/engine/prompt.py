@@ -18,7 +18,7 @@ from foldline.engine.report import Report
 from foldline.history import Item, Role, settled_length
 from foldline.session.keys import replies
 from foldline.session.memory import Derived, Found
-from foldline.session.plan import Exchange, HiddenRound, Window
+from foldline.session.plan import Exchange, HiddenRound, Trail, Window
 from foldline.session.rounds import Rounds, splice
 from foldline.tools.catalogue import tokens_of
 
@@ -64,7 +64,7 @@ class Prompt:
 
     async def fit(self, signals: Signals) -> None:
         """Take a checkpoint if one is due, then reduce until the request is expected to fit."""
-        self._signals = signals
+        self._signals, self.report.cache_expired = signals, signals.cache_is_cold
         unread = self._parsed.new_bytes if self.context.earlier else self._parsed.size
         await offload(self._fit, heavy=unread > HEAVY_BYTES or self._is_huge)
 
@@ -115,8 +115,10 @@ class Prompt:
     def snapshot(self, now: float, last: HiddenRound | None = None) -> Derived:
         """This turn for the next to start from, with the round that ended it, if others led up."""
         exchanges = self._exchanges_with(last) if last else self.plan.exchanges
-        plan = structs.replace(self.plan, fold=self.context.state, exchanges=exchanges, written=now)
         context = self.context
+        plan = structs.replace(
+            self.plan, fold=context.state, exchanges=exchanges, written=now, trail=self._trail()
+        )
         return Derived(plan, context.view, _shape(context.has_tools, context.history), self._rounds)
 
     def newly_left_out(self) -> list[Item]:
@@ -178,9 +180,18 @@ class Prompt:
     def _describe(self) -> None:
         report, context = self.report, self.context
         report.ratio, report.tokens_sent = context.ratio, context.projected
-        report.tokens_in = round(self._unfolded() * context.ratio)
+        self._sizes, before = (self._unfolded(), context.counted), self.plan.trail
+        report.tokens_in = round(self._sizes[0] * context.ratio)
+        sizes = round(before.tokens_in * context.ratio), round(before.tokens_sent * context.ratio)
+        report.before = Trail(*sizes, before.cached)
+        for name, count in context.view.tally.items():
+            report.events[name] = max(count - before.tally.get(name, 0), report.events[name])
         if self.window:
             report.window, report.window_source = self.window.tokens, self.window.source
+
+    def _trail(self) -> Trail:
+        cached = any(usage.cached or usage.cache_written for usage in self.report.usage)
+        return Trail(*self._sizes, cached or self.plan.trail.cached, dict(self.context.view.tally))
 
     def _unfolded(self) -> int:
         return self._fixed() + sum([item.tokens for item in self.request.history])

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from foldline.history import Usage
+from foldline.session.plan import Trail
 
 
 @dataclass
@@ -24,6 +25,9 @@ class Report:
     tokens_in: int = 0
     """The agent's request, and what was sent for it, as the endpoint is expected to count them."""
     tokens_sent: int = 0
+    before: Trail = field(default_factory=Trail)
+    """The turn before, counted in the same way."""
+    cache_expired: bool = False
     ratio: float = 1.0
     window: int | None = None
     window_source: str = ""
@@ -34,6 +38,10 @@ class Report:
     """Of each round."""
     added_seconds: float = 0
     """From the request's last byte to the first sending."""
+
+    @property
+    def answered(self) -> bool:
+        return 200 <= self.status < 300 and not self.events["budget_errors"]
 
     def __str__(self) -> str:
         who = " ".join(filter(None, (self.dialect, self.model[:100], self.session, self.label)))

@@ -22,7 +22,7 @@ OPENING_SECONDS = 1.0
 
 
 def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> FastAPI:
-    metrics = Metrics()
+    metrics = Metrics(shadow=settings.shadow)
     engine = Engine(settings, store_for(settings), metrics.store_failures.inc)
     gateway = Gateway(engine, [_log, metrics.observe, *observers])
 
@@ -47,8 +47,9 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> FastAP
         return {"status": "ready", "store": "up" if await engine.vault.check() else "down"}
 
     @app.get("/metrics")
-    def exposition() -> Response:
-        return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+    async def exposition() -> Response:
+        page = await asyncio.to_thread(metrics.exposition, store_is_up=await engine.vault.check())
+        return Response(page, media_type=CONTENT_TYPE_LATEST)
 
     return app
 

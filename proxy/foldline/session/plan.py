@@ -53,6 +53,16 @@ class Window(Struct, frozen=True, omit_defaults=True):
         )
 
 
+class Trail(Struct, frozen=True, omit_defaults=True):
+    """How a turn went, so that the next can tell what is new and what the cache holds."""
+
+    tokens_in: int = 0
+    tokens_sent: int = 0
+    cached: bool = False
+    """The endpoint has used its prompt cache in this conversation."""
+    tally: dict[str, int] = msgspec.field(default_factory=dict)
+
+
 class Plan(Struct, frozen=True, omit_defaults=True):
     fold: FoldState = FoldState()
     exchanges: tuple[Exchange, ...] = ()
@@ -63,6 +73,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     voided: int = 0
     """How many items of the history were written before the endpoint refused a signature."""
     written: float = 0
+    trail: Trail = msgspec.field(default_factory=Trail)
+    """By the local count. Only reports depend on it."""
 
 
 _DECODER = msgspec.msgpack.Decoder(Plan)

@@ -1,0 +1,38 @@
+"""The running bills, with foldline and without."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from foldline.engine.report import Report
+from foldline.prices import listed_window, prices_of
+from foldline.savings import Bills, bills_for
+
+
+class Cashier:
+    """Loading the prices takes 0.3 s of CPU, so turns wait for it until someone wants the sum."""
+
+    def __init__(self, book: Callable[[Bills | None], None], patience: int) -> None:
+        """`book` gets None for a model with no price. At most `patience` turns are left waiting."""
+        self._book, self._patience = book, patience
+        self._waiting: deque[Report] = deque()
+        self._has_prices = False
+
+    def take(self, report: Report) -> None:
+        self._waiting.append(report)
+        if self._has_prices:
+            self.settle()
+        elif len(self._waiting) == self._patience:
+            threading.Thread(target=self.settle, daemon=True).start()
+
+    def settle(self) -> None:
+        """The first call is slow: make it off the event loop."""
+        with suppress(IndexError):  # another thread may take the last one
+            while self._waiting:
+                self._price(self._waiting.popleft())
+
+    def _price(self, report: Report) -> None:
+        prices = prices_of(report.model)
+        self._book(prices and bills_for(report, prices, listed_window(report.model)))
+        self._has_prices = True
