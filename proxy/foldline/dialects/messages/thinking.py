@@ -44,20 +44,20 @@ def concession_for(refusal: bytes) -> str | None:
 
 def valid_thinking(request: Request, outgoing: Outgoing, items: Sequence[Item]) -> Thinking:
     voided, conceded = outgoing.voided, outgoing.concessions
-    if not any(map(_thinks, items[:voided])):
-        return Thinking(items)
     if STALE not in conceded:
+        if not any(map(_thinks, items[:voided])):
+            return Thinking(items)
         setting = whole(request.fields.get("thinking")) or {}
         if setting.get("block_binding") == DROP_BLOCK:
             return Thinking(items)
         if setting.get("type") == "adaptive" and NO_BINDING not in conceded:
-            return Thinking(
-                items, setting | {"block_binding": DROP_BLOCK}, [("anthropic-beta", BETA)]
-            )
+            dropping = setting | {"block_binding": DROP_BLOCK}
+            return Thinking(items, dropping, [("anthropic-beta", BETA)])
         if REQUIRED in conceded or UNBOUND_MODELS.search(request.model):
             return Thinking(items)
     kept = [*filter(None, map(_without_thinking, items[:voided])), *items[voided:]]
     if REQUIRED in conceded and _loops_without_thinking(kept):
+        # The endpoint takes the blocks neither stale nor missing, so this loop ends without any.
         return Thinking(kept, {"type": "disabled"})
     return Thinking(kept)
 

@@ -92,7 +92,7 @@ class ResponsesStream(StreamedReply):
         """Some servers leave out `output_index`, and name an item by its id or its call's."""
         return self._known_as.get(event.get("output_index", name))
 
-    def _read_item(self, frame: bytes | None, event: Json) -> Event:
+    def _read_item(self, frame: bytes, event: Json) -> Event:
         item, done = event["item"], event["type"] == DONE
         slot = self._slot_of(event, item.get("call_id") or item.get("id")) if done else None
         if slot is None or slot.done:
@@ -110,9 +110,11 @@ class ResponsesStream(StreamedReply):
             return [Event(Part.IDLE if self._slots else part, frame, event)]
         self._final = response
         output = response.get("output") or []
-        events = []
+        events: list[Event] = []
         if not self._slots:  # some gateways stream nothing but the final event
-            events = [self._read_item(None, e) for item in output for e in _item_events(item)]
+            for place, item in enumerate(output):
+                self._slots.append(slot := Slot(item, place, call_of(item), done=True))
+                events += _streamed(slot)
         elif len(output) == len(self._slots):
             for slot, item in zip(self._slots, output, strict=True):
                 slot.item = slot.item if slot.done else item
@@ -170,8 +172,7 @@ class ResponsesStream(StreamedReply):
         return _link(self._response or last, last, hidden)
 
     def saying(self, text: str) -> Iterable[Event]:
-        slot = Slot(_message(text), -1, None)
-        return [_of_slot(slot, None, event) for event in _item_events(slot.item)]
+        return _streamed(Slot(_message(text), -1, None))
 
     def idling(self) -> Iterator[Event]:
         # A generator, so that this is read after the opening events have been written.
@@ -297,8 +298,9 @@ def _event(kind: str, **fields: object) -> Json:
     return {"type": kind, "sequence_number": -1, **fields}
 
 
-def _item_events(item: Json) -> list[Json]:
-    """The events that would have streamed an item."""
+def _streamed(slot: Slot) -> list[Event]:
+    """The events that would have streamed a whole item."""
+    item = slot.item
     parts = item["content"] if kind_of(item) == "message" else ()
     events = [_event(ADDED, item=item | {"content": []} if parts else item)]
     for index, part in enumerate(parts):
@@ -309,7 +311,8 @@ def _item_events(item: Json) -> list[Json]:
             events.append(_event("response.output_text.delta", delta=text, logprobs=[], **place))
             events.append(_event("response.output_text.done", text=text, logprobs=[], **place))
         events.append(_event("response.content_part.done", part=part, **place))
-    return [event | {"output_index": -1} for event in (*events, _event(DONE, item=item))]
+    events.append(_event(DONE, item=item))
+    return [_of_slot(slot, None, e | {"output_index": -1}, e.get("delta", "")) for e in events]
 
 
 def _message(text: str) -> Json:
