@@ -65,9 +65,11 @@ class Settings(BaseSettings):
 
     upstream: BaseUrl | None = None
     anthropic_upstream: BaseUrl | None = None
+    require_upstream: bool = False
     host: str = Field("127.0.0.1", min_length=1)
     port: int = Field(8400, ge=0, le=65535)
-    workers: PositiveInt = 1
+    workers: int = Field(1, ge=1, le=1024)
+    drain_seconds: int = Field(120, ge=0, le=86_400)
     read_timeout: PositiveFloat | None = None
     keep_alive_seconds: PositiveFloat = 15
 

@@ -1,11 +1,13 @@
 """`foldline serve`."""
 
-import logging
+import signal
+import sys
+from functools import partial
 from typing import Annotated
 
 from foldline.cli import options
 from foldline.cli.options import text
-from foldline.settings import load_settings
+from foldline.settings import BadSetting, load_settings
 
 
 def serve(
@@ -13,6 +15,7 @@ def serve(
     anthropic_upstream: options.AnthropicUpstream = None,
     host: Annotated[str | None, text("ADDRESS", "Where to listen: 127.0.0.1.")] = None,
     port: Annotated[str | None, text("NUMBER", "The port: 8400.")] = None,
+    workers: Annotated[str | None, text("NUMBER", "How many processes serve it: 1.")] = None,
     window: options.Window = None,
     store: options.Store = None,
     config: options.Config = None,
@@ -25,18 +28,27 @@ def serve(
         anthropic_upstream=anthropic_upstream,
         host=host,
         port=port,
+        workers=workers,
         window=window,
         store=store,
         shadow=shadow,
     )
-    import uvicorn
+    if settings.require_upstream and not (settings.upstream or settings.anthropic_upstream):
+        raise BadSetting("setting upstream: set FOLDLINE_UPSTREAM to your model endpoint's URL")
+    # A container's first process ignores a signal that has no handler, and a stop is no failure.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
     from foldline.server.app import create_app
-    from foldline.server.serving import UVICORN, listen, origin_of
+    from foldline.server.serving import announce, listen, log_to_stderr, run_alone
 
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("foldline").setLevel(logging.INFO)
+    log_to_stderr()
+    # Workers make their own. This one finds a bad setting once, before any of them starts.
     app = create_app(settings)
     listener = listen(settings)
-    logging.getLogger("foldline").info("set OPENAI_BASE_URL=%s/v1", origin_of(listener))
-    uvicorn.Server(uvicorn.Config(app, **UVICORN)).run([listener])
+    on_ready = partial(announce, settings, listener)
+    if settings.workers == 1:
+        run_alone(app, settings, listener, on_ready)
+    else:
+        from foldline.server.workers import run_workers
+
+        run_workers(settings, listener, on_ready)

@@ -18,13 +18,14 @@ class Cashier:
         self._book, self._patience = book, patience
         self._waiting: deque[Report] = deque()
         self._has_prices = False
+        self._catching_up = threading.Thread(target=self.settle, daemon=True)
 
     def take(self, report: Report) -> None:
         self._waiting.append(report)
         if self._has_prices:
             self.settle()
-        elif len(self._waiting) == self._patience:
-            threading.Thread(target=self.settle, daemon=True).start()
+        elif len(self._waiting) >= self._patience and not self._catching_up.ident:
+            self._catching_up.start()
 
     def settle(self) -> None:
         """The first call is slow: make it off the event loop."""

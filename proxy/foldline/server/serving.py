@@ -1,8 +1,9 @@
 """Running the app on a socket: for good, or in a thread for as long as a command needs it."""
 
+import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,7 +11,10 @@ from urllib.parse import urlsplit
 import uvicorn
 from starlette.types import ASGIApp
 
+from foldline.server.routing import ANTHROPIC, OPENAI, Base
 from foldline.settings import BadSetting, Settings
+
+log = logging.getLogger("foldline")
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::")
 BACKLOG = 4096
@@ -51,6 +55,43 @@ def listen(settings: Settings) -> socket.socket:
 def origin_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def log_to_stderr() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    log.setLevel(logging.INFO)
+
+
+def announce(settings: Settings, listener: socket.socket) -> None:
+    """One line, with nothing of a URL that may be secret."""
+    upstreams = Base.of(settings.upstream, OPENAI).name
+    if settings.anthropic_upstream or not settings.upstream:
+        upstreams += f" and {Base.of(settings.anthropic_upstream, ANTHROPIC).name}"
+    store = settings.store.strip()
+    if "://" in store:
+        url = urlsplit(store)
+        store = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+    facts = [f"upstream {upstreams}", f"store {store}"]
+    facts += [f"{settings.workers} workers"] if settings.workers > 1 else []
+    facts += ["shadow mode"] if settings.shadow else []
+    log.info("ready: set OPENAI_BASE_URL=%s/v1 (%s)", origin_of(listener), ", ".join(facts))
+
+
+def run_alone(
+    app: ASGIApp, settings: Settings, listener: socket.socket, on_ready: Callable[[], None]
+) -> None:
+    """Serve in this process until a signal comes, and then until the requests in flight end."""
+
+    class Server(uvicorn.Server):
+        async def main_loop(self) -> None:
+            on_ready()
+            await super().main_loop()
+            if in_flight := len(self.server_state.tasks):
+                seconds = settings.drain_seconds
+                log.info("stopping: waiting up to %d s for requests (%d)", seconds, in_flight)
+
+    config = uvicorn.Config(app, **UVICORN, timeout_graceful_shutdown=settings.drain_seconds)
+    Server(config).run([listener])
 
 
 @contextmanager
