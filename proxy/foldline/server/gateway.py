@@ -71,6 +71,8 @@ class Gateway:
                 await agent.relay(await endpoint.send(None))
         except AgentLeft:
             pass
+        except asyncio.CancelledError:  # the server is stopping, and has waited long enough
+            await agent.refuse(dialect.error(503, "foldline is stopping.", "foldline_stopping"))
         except httpx.RequestError as error:
             await agent.refuse(failure(dialect, endpoint, error))
         except Declined as declined:
