@@ -3,6 +3,7 @@
 import json
 from itertools import pairwise
 
+from foldline.compact import RECOVERY_STEPS, Budget, Context, FoldState, Rules
 from foldline.dialects.base import Outgoing
 from foldline.dialects.chat import Chat
 from foldline.dialects.messages import Messages
@@ -29,6 +30,12 @@ def parse(dialect, **body):
 def render(dialect, request, items=None, **outgoing):
     items = request.history if items is None else items
     return json.loads(NAMED[dialect].render(request, Outgoing(items, **outgoing)).body)
+
+
+def folded(dialect, request):
+    """The body after the hardest fold."""
+    context = Context(request.history, True, Rules(), Budget(4000, 0, 0), FoldState())
+    return render(dialect, request, context.reduced(RECOVERY_STEPS).items)
 
 
 def streamed_reply(dialect, opening="", strict=True, **body):

@@ -1,9 +1,10 @@
 import json
+from itertools import chain
 
 import pytest
 
 from foldline.dialects.base import HeldElsewhere, Refusal
-from foldline.history import Item, Role, Usage, steps_of
+from foldline.history import Item, Role, Usage
 from tests.agent import CLIENT, Agent, events_of
 from tests.dialects.support import (
     MARK,
@@ -11,6 +12,7 @@ from tests.dialects.support import (
     TOOLS,
     WINDOW,
     breaks,
+    folded,
     hear,
     parse,
     read,
@@ -137,11 +139,25 @@ def test_rewording_a_reply_keeps_its_other_blocks_and_its_mark():
     ],
     ids=["server call over two replies", "compaction", "loaded tool", "running call"],
 )
-def test_what_later_steps_depend_on_is_in_no_step(entangled):
-    free = [user(text("More.")), assistant(use("z")), user(result("z"))]
-    request = history(user(text("Go.")), *entangled, *free)
-    assert [step.end for step in steps_of(request.history)] == [len(request.history)]
-    assert sent(request, request.history)[1:] == [*entangled, *free]
+def test_what_later_steps_depend_on_outlasts_every_fold(entangled):
+    def outline(messages):
+        return [[b | {"content": ""} for b in message["content"]] for message in messages]
+
+    steps = [(assistant(use(f"z{n}")), user(result(f"z{n}", "word " * 300))) for n in range(30)]
+    request = history(user(text("Go.")), *entangled, *chain(*steps))
+    messages = folded("messages", request)["messages"]
+    assert len(messages) < len(steps)
+    assert outline(messages[1 : len(entangled) + 1]) == outline(entangled)
+
+
+def test_a_large_result_beside_a_loaded_tool_still_shrinks(endpoint, start):
+    agent = Agent(start(window=WINDOW).url, "messages", tools=TOOLS).user("Go.")
+    loaded = result("a", [{"type": "tool_reference", "tool_name": "read"}])
+    large = result("b", "".join(TOOLS["read"](number) for number in range(20)))
+    agent.history += [assistant(use("a"), use("b")), user(loaded, large)]
+    work(agent, endpoint, 14)
+    assert endpoint.accepted == endpoint.requests
+    assert any(loaded in message["content"] for message in endpoint.requests[-1].json["messages"])
 
 
 def test_a_system_message_moves_up_to_the_next_reply_when_its_own_is_folded():

@@ -4,12 +4,13 @@ import openai
 import pytest
 
 from foldline.dialects.overflow import read_overflow
-from foldline.history import Item, Role, steps_of
+from foldline.history import Item, Role
 from tests.agent import CLIENT, FORMS, Agent, events_of
 from tests.dialects.support import (
     NAMED,
     TOOLS,
     WINDOW,
+    folded,
     hear,
     parse,
     read,
@@ -111,10 +112,13 @@ def test_reasoning_built_in_and_unknown_items_survive_folds(endpoint, start):
     ],
     ids=["unknown between", "late output", "async", "program", "loaded tools", "reference"],
 )
-def test_what_could_not_be_folded_alone_is_in_no_step(entangled):
-    request = history(GO, *entangled, GO, called("z"), output("z"))
-    assert [step.end for step in steps_of(request.history)] == [len(request.history)]
-    assert sent(request, request.history)[1:-3] == entangled
+def test_what_could_not_be_folded_alone_outlasts_every_fold(entangled):
+    later = [item for n in range(30) for item in (called(f"z{n}"), output(f"z{n}", "word " * 300))]
+    items = folded("responses", history(GO, *entangled, *later))["input"]
+    assert len(items) < len(later) / 2
+    assert [item | {"output": ""} for item in items[1 : len(entangled) + 1]] == [
+        item | {"output": ""} for item in entangled
+    ]
 
 
 def test_foldlines_answer_has_the_type_of_its_call():

@@ -25,6 +25,8 @@ class Held:
         """Hold the steps that have one of these results: the newest that fit in `most` tokens."""
         history, kept = self._history, list[int]()
         for step in reversed(steps):
+            if any(item.lasting for item in history[step.start : step.end]):
+                self._hold(self._bare(step))
             results = [p for p in range(step.middle, step.end) if p in pins]
             if results and most is not None:
                 bare = self._size(self._bare(step))

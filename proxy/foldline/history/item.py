@@ -99,6 +99,8 @@ class Item:
     """What the provider bills for attachments and for encrypted reasoning."""
     rigid: bool = False
     """Its text cannot be replaced: it is sent as it came, or folded with its step."""
+    lasting: bool = False
+    """Later steps depend on it, so no fold takes its step. That step's results may still shrink."""
     wire: bytes | None = field(default=None, repr=False)
     """Its bytes in the agent's dialect. For an item made here, the dialect fills them in."""
     source: "Item | None" = field(default=None, repr=False)

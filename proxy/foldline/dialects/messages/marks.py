@@ -5,6 +5,7 @@ The endpoint writes its cache at a mark, and reads it at most 20 blocks before o
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from foldline.dialects.base import Request
 from foldline.dialects.content import unmarked
@@ -21,7 +22,7 @@ def mark_of(item: Item) -> Json | None:
 
 
 def with_marks(request: Request, items: Sequence[Item]) -> Sequence[Item]:
-    history: Sequence[Blocks] = request.history  # type: ignore[assignment]
+    history = cast("list[Blocks]", request.history)
     asked = [at for at, item in enumerate(history) if item.mark]
     last_mark = history[asked[-1]].mark if asked else whole(request.fields.get("cache_control"))
     if not last_mark or not items:

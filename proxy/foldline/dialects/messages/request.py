@@ -1,7 +1,6 @@
 """Messages requests: read, and rendered again."""
 
 from collections.abc import Sequence
-from typing import cast
 
 from foldline.dialects.base import (
     CACHE_SECONDS,
@@ -14,8 +13,8 @@ from foldline.dialects.base import (
     Request,
 )
 from foldline.dialects.content import definition, read_content
-from foldline.dialects.element import pin_entangled
-from foldline.dialects.messages.marks import with_marks
+from foldline.dialects.element import mark_entangled
+from foldline.dialects.messages.marks import mark_of, with_marks
 from foldline.dialects.messages.message import (
     Blocks,
     as_blocks,
@@ -51,13 +50,13 @@ class Messages(Dialect):
         if fields.get("thread"):
             raise HeldElsewhere
         system = fields.get("system") or []
-        history = cast("list[Blocks]", read_all(fields["messages"], read_message))
-        pin_entangled(history)
+        history = read_all(fields["messages"], read_message)
+        mark_entangled(history)
         tools = read_all(fields.get("tools") or (), _read_tool)
         choice = (whole(fields.get("tool_choice")) or {}).get("type", "auto")
         output = whole(fields.get("output_config")) or {}
         forces_json = bool(output.get("format") or fields.get("output_format"))
-        mark = next((item.mark for item in reversed(history) if item.mark), None)
+        mark = next(filter(None, map(mark_of, reversed(history))), None)
         mark = mark or whole(fields.get("cache_control"))
         return Request(
             fields,
@@ -65,7 +64,7 @@ class Messages(Dialect):
             instructions=read_all(
                 [dump(system)] if isinstance(system, str) else system, _read_system
             ),
-            history=cast("list[Item]", history),
+            history=history,
             tools=tools,
             stream=bool(fields.get("stream")),
             reply_tokens=int(fields.get("max_tokens") or 0),

@@ -21,7 +21,16 @@ ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 BUILT_IN_ARGUMENTS = ("call_id", "action", "actions", "operation", "arguments")
 # Outputs whose `output` takes any text.
 WORDED = frozenset({*ARGUMENTS, "local_shell_call", "shell_call", "apply_patch_call"})
-LASTING = frozenset({"mcp_approval_request", "program", "program_output", "tool_search_output"})
+LASTING = frozenset(
+    {
+        "item_reference",  # what it names is not here, so it could not be recalled
+        "mcp_approval_request",
+        "mcp_list_tools",
+        "program",
+        "program_output",
+        "tool_search_output",
+    }
+)
 
 
 @dataclass(eq=False)
@@ -68,8 +77,8 @@ def _entry(kind: str, item: Json) -> Entry:
         text = "\n".join([part.get("text") or "" for part in parts])
         sealed = sealed_tokens(item.get("encrypted_content") or "", text)
         return Entry(Role.ASSISTANT, reasoning=text, hidden_tokens=sealed, rigid=True, leads=True)
-    if kind == "item_reference" and item["id"].startswith("rs_"):
-        return Entry(Role.ASSISTANT, rigid=True, leads=True)
+    if kind == "item_reference":
+        return Entry(Role.ASSISTANT, rigid=True, leads=item["id"].startswith("rs_"))
     if kind == "additional_tools":
         return Entry(Role.SYSTEM, rigid=True, offers=tuple(definitions(item["tools"])))
     if call := call_of(item):

@@ -17,7 +17,7 @@ from foldline.dialects.base import (
     cache_seconds,
     leading_instructions,
 )
-from foldline.dialects.element import pin_entangled
+from foldline.dialects.element import mark_entangled
 from foldline.dialects.reply import Reply, Watch
 from foldline.dialects.responses.item import Entry, definitions, read_item, write_item
 from foldline.dialects.responses.reply import ResponsesBody, ResponsesStream, failed_stream
@@ -43,12 +43,13 @@ class Responses(Dialect):
             raise HeldElsewhere(str(fields.get("previous_response_id") or ""))
         if fields.get("instructions"):
             pieces = [_message("developer", fields["instructions"]), *pieces]
-        items = cast("list[Entry]", read_all(pieces, read_item))
+        items = read_all(pieces, read_item)
         tools = read_all(fields.get("tools") or (), _read_tool)
-        tools += [tool for item in items if item.offers for tool in item.offers]
-        instructions, _ = leading_instructions(cast("list[Item]", items))
-        history = items[len(instructions) :]
-        pin_entangled(history)
+        tools += [
+            tool for item in cast("list[Entry]", items) if item.offers for tool in item.offers
+        ]
+        instructions, history = leading_instructions(items)
+        mark_entangled(history)
         choice = whole(fields.get("tool_choice"))
         form = (whole(fields.get("text")) or {}).get("format") or {}
         forces_json = form.get("type", "text") != "text"
@@ -56,7 +57,7 @@ class Responses(Dialect):
             fields,
             model=str(fields.get("model", "")),
             instructions=instructions,
-            history=cast("list[Item]", history),
+            history=history,
             tools=tools,
             stream=bool(fields.get("stream")),
             reply_tokens=int(fields.get("max_output_tokens") or 0),
