@@ -1,10 +1,11 @@
 """Every setting, from flags over `FOLDLINE_*` over `foldline.toml`."""
 
+import os.path
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -14,7 +15,9 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
+    SecretStr,
     ValidationError,
+    model_validator,
 )
 from pydantic_settings import (
     BaseSettings,
@@ -25,6 +28,9 @@ from pydantic_settings import (
 )
 
 from foldline.compact import Mechanism, Policy
+from foldline.guards import Repeats
+from foldline.guards.paths import is_absolute
+from foldline.guards.repetition import LONGEST_COUNTED
 
 DEFAULT_FILE = Path("foldline.toml")
 
@@ -46,6 +52,13 @@ def _base_url(text: str) -> str:
     return url._replace(path=url.path.rstrip("/"), fragment="").geturl()
 
 
+def _folder(text: str) -> str:
+    path = os.path.expanduser(text.strip())
+    if not is_absolute(path) or "*" in path:
+        raise ValueError("must be an absolute path without wildcards, such as /workspace")
+    return path
+
+
 def _listed(value: Any) -> Any:
     """In the environment a list is written with commas."""
     if not isinstance(value, str):
@@ -55,6 +68,8 @@ def _listed(value: Any) -> Any:
 
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
+Folder = Annotated[str, AfterValidator(_folder)]
+Folders = Annotated[tuple[Folder, ...], NoDecode, BeforeValidator(_listed)]
 Tokens = Annotated[int, Field(ge=128)]
 
 
@@ -90,6 +105,35 @@ class Settings(BaseSettings):
     exempt_tools: Names = ()
     disable: Annotated[frozenset[Mechanism], NoDecode, BeforeValidator(_listed)] = frozenset()
     shadow: bool = False
+
+    repeated_searches: Repeats = Repeats.REWRITE
+    search_tools: Names = ()
+    terminal_tools: Names = ()
+    repetition_hints: bool = True
+    stop_after_repeats: int | None = Field(None, ge=2, le=LONGEST_COUNTED)
+    read_only_paths: Folders = ()
+    read_write_paths: Folders = ()
+    working_dir: Folder | None = None
+    unguarded_tools: Names = ()
+    task_board: bool = False
+
+    summary_model: str | None = None
+    summary_upstream: BaseUrl | None = None
+    summary_key: SecretStr | None = None
+    summary_timeout: PositiveFloat = 30
+    summary_window: int = Field(64_000, ge=2000)
+
+    @property
+    def guards_paths(self) -> bool:
+        return bool(self.read_only_paths or self.read_write_paths)
+
+    @model_validator(mode="after")
+    def _has_no_half_of_a_feature(self) -> Self:
+        if (self.working_dir or self.unguarded_tools) and not self.guards_paths:
+            raise BadSetting("the path guard needs read_write_paths or read_only_paths")
+        if bool(self.summary_model) != bool(self.summary_upstream):
+            raise BadSetting("summaries need both summary_model and summary_upstream")
+        return self
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:

@@ -8,6 +8,7 @@ import httpx
 from foldline.dialects.base import HeldElsewhere, Refusal, Rendered
 from foldline.dialects.reply import Round
 from foldline.dialects.wire import Unreadable
+from foldline.engine.checks import unchecked
 from foldline.engine.desk import Desk, Verdict
 from foldline.engine.line import Line
 from foldline.engine.ports import Agent, Declined, Endpoint, Incoming
@@ -31,8 +32,8 @@ class Turn:
         self.began = perf_counter()
 
     async def run(self) -> None:
-        """Whatever goes wrong in foldline, the request still goes through."""
-        if self.incoming.switched_off:
+        """Whatever goes wrong in foldline, the request goes through, unless paths are guarded."""
+        if self.incoming.switched_off and not self.engine.guards.paths:
             return await self.pass_through("switched_off")
         try:
             await self.prepare()
@@ -56,10 +57,12 @@ class Turn:
         report.model, report.session = request.model, parsed.keys.session(b"")
         self.found = await engine.memory.find(parsed.keys)
         window = await engine.windows.of(incoming.tenant, self.endpoint, request.model)
-        self.desk = Desk(request, engine.archive, report, folding=self.folding)
+        self.desk = Desk(request, self.found.plan, engine, report, folding=self.folding)
         self.prompt = Prompt(parsed, self.found, engine.rules, window, self.desk, report)
         self.recovery = Recovery(self.prompt, engine.windows, self.endpoint)
         await self.prompt.fit(signals_for(incoming, request, self.found.plan))
+        if engine.summariser and self.folding and not incoming.only_counts:
+            await self.prompt.summarise(engine.summariser)
 
     async def converse(self) -> None:
         """Ask the model, in hidden rounds if need be, until it has a reply for the agent."""
@@ -115,7 +118,7 @@ class Turn:
         self.report.session = keys.session(mark)
         differs = prompt.had_hidden_rounds or verdict.hidden
         record = verdict.record(last) if differs and last.finished and not last.error else None
-        ended = prompt.snapshot(time(), record) if record else asked
+        ended = self.desk.noted_in(prompt.snapshot(time(), record) if record else asked)
         await self.engine.memory.save(keys, mark, asked, ended, self.found)
         if archive and (left_out := prompt.newly_left_out()):
             archive.keep(self.incoming.tenant, left_out)
@@ -127,5 +130,7 @@ class Turn:
         return incoming.dialect.relink(incoming.body, repair) if repair else None
 
     async def pass_through(self, reason: str, request: Rendered | None = None) -> None:
+        if self.engine.guards.paths and not self.incoming.only_counts:
+            raise unchecked(reason, self.report)
         self.report.passed = reason
         await self.agent.relay(await self.endpoint.send(request))

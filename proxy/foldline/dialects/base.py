@@ -43,6 +43,7 @@ class Request:
     """False if the request forbids tools or, having none, forces JSON."""
     untouchable: bool = False
     """Its reply cannot be continued in a hidden round, so foldline offers no tool."""
+    choices: int = 1
     cache_seconds: int | None = None
     """How long the request asks for its prompt to stay cached."""
 

@@ -258,8 +258,12 @@ class StreamedReply(Reply):
     def _release(self, events: Iterable[Event]) -> None:
         if not self.opened:
             self.opened = True
-            self._ready += map(self.write, self._opening)
-        self._ready += map(self.write, events)
+            self._release(self._opening)
+        for event in events:
+            try:
+                self._ready.append(self.write(event))
+            except MISSHAPEN:  # it was fit to be released, and only cannot be renumbered
+                self._ready.append(event.frame or b"")
 
     def _flush(self) -> bytes:
         if not self._ready:
@@ -315,8 +319,11 @@ class WholeReply(Reply):
 
     def finish(self, hidden: Collection[int], notice: str = "", *, text: bool = False) -> bytes:
         changed = self._earlier or hidden or notice or text
-        if self._body is None or not (changed or self.betrays(self._body)):
+        if self._body is None:
             return b"".join(self._chunks)
+        if not (changed or self.betrays(self._body)):
+            # Where a key comes twice, the agent must get the value that was checked.
+            return dump(self._body) if self.watch.strict else b"".join(self._chunks)
         return dump(self.merge(self._earlier, self._body, hidden, notice, text=text))
 
 

@@ -1,21 +1,29 @@
-"""Which of a reply's calls foldline answers itself, and with what."""
+"""Which of a reply's calls foldline keeps from the agent, and what the model is told instead."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from msgspec import structs
 
 from foldline.compact import Context
 from foldline.dialects.base import Request
 from foldline.dialects.reply import Round, Watch
+from foldline.engine.answers import earlier_result, recalled, refused
+from foldline.engine.checks import Checks
 from foldline.engine.report import Report
-from foldline.history import Call, Originals, Tool
-from foldline.session.archive import Archive
-from foldline.session.plan import Answer, HiddenRound
-from foldline.tools.pages import look_up
-from foldline.tools.recall import RECALL, BadArguments, lookup_of, plain_request
+from foldline.engine.shared import Engine
+from foldline.history import Call, Item, Tool
+from foldline.session.memory import Derived
+from foldline.session.plan import Answer, HiddenRound, Plan
+from foldline.tools.board import BOARD, finishes_planning, write
+from foldline.tools.recall import RECALL, BadArguments, plain_request
 
 # A model can page through 32,000 tokens in one turn, and cannot keep a turn from ending.
 MOST_ROUNDS = 8
 LAST_ROUND = "[foldline: this is the last answer in this turn. Go on with what you have.]"
 GAVE_UP = "I kept asking for earlier parts of this conversation and did not get to an answer."
+STOPPED = "foldline stopped this run: the same call kept giving the same result."
+KEPT_BACK = "foldline's path guard refused a call, and the turn ends here: {reason}."
 
 
 @dataclass(frozen=True)
@@ -43,14 +51,16 @@ class Desk:
     """Serves one turn."""
 
     def __init__(
-        self, request: Request, archive: Archive | None, report: Report, *, folding: bool
+        self, request: Request, plan: Plan, engine: Engine, report: Report, *, folding: bool
     ) -> None:
-        self._request, self._archive, self._report = request, archive, report
+        self._request, self._archive, self._report = request, engine.archive, report
         self._folding = folding and not request.untouchable
+        self._checks = Checks(request, engine.guards, plan.repeats, report, folding=folding)
+        self._board = plan.board
         self._rounds = 0
         taken = {tool.call_id for tool in request.tools}
-        offered = request.tools and self._folding
-        self.catalogue: tuple[Tool, ...] = (RECALL,) if offered and RECALL.name not in taken else ()
+        offered = engine.tools if request.tools and self._folding else ()
+        self.catalogue = tuple(tool for tool in offered if tool.name not in taken)
         self._own = {tool.name for tool in self.catalogue}
 
     @property
@@ -60,48 +70,93 @@ class Desk:
 
     def notes(self, context: Context) -> str:
         """What must stay in sight after a fold."""
-        return ""
+        return self._board.shown() if self._board.tasks else ""
+
+    def noted_in(self, ended: Derived) -> Derived:
+        """The turn with what its rounds changed, which only this reply's continuation may find."""
+        board, repeats = self._board, self._checks.repeats_in_a_row
+        if (board, repeats) == (ended.plan.board, ended.plan.repeats):
+            return ended
+        return replace(ended, plan=structs.replace(ended.plan, board=board, repeats=repeats))
 
     def watch(self, context: Context) -> Watch:
-        return Watch(self._own.__contains__, RECALL.name if self._takes_text(context) else "")
+        return Watch(
+            lambda tool: tool in self._own or self._checks.may_stop(tool),
+            RECALL.name if self._takes_text(context) else "",
+            self._checks.strict,
+        )
 
     async def review(self, round_: Round, context: Context) -> Verdict:
+        checks = self._checks
+        checks.begin(round_, context.history)
         asked = plain_request(round_.text) if self._takes_text(context) else None
-        calls = [asked] if asked else round_.calls
-        own = [call for call in calls if asked or call.name in self._own]
-        if not own:
+        calls = [asked] if asked and not round_.calls else round_.calls
+        in_text = calls is not round_.calls
+        if checks.stops_the_run(calls):
+            return _ending(round_, calls, STOPPED, in_text)
+        own = {at for at, call in enumerate(calls) if in_text or call.name in self._own}
+        refusals = checks.refusals(calls, own)
+        must_pass = self._rounds >= MOST_ROUNDS or any(map(finishes_planning, calls))
+        repeats = checks.repeats(round_, must_pass=must_pass)
+        kept = len({*own, *refusals, *repeats})
+        if not kept:
             return Verdict([None] * len(calls))
         self._rounds += 1
-        alone = len(own) == len(calls)
-        answers = [await self._recall(c, context, len(own)) if c in own else None for c in calls]
-        if not alone or not round_.finished:
-            return Verdict(answers, hides_text=bool(asked))
-        if self._rounds > MOST_ROUNDS + 1:
+        if repeats and checks.rejects:
+            unsent = not self._request.stream
+            return Verdict([Answer()] * len(calls), again=True, dropped=True, hides_text=unsent)
+        again = kept == len(calls) and round_.finished
+        # A call without an id, as in the old `functions` form, cannot be given a result.
+        unanswerable = any(not calls[at].id for at in refusals) and self._request.untouchable
+        if again and (self._rounds > MOST_ROUNDS + 1 or unanswerable):
             self._report.events["gave_up"] += 1
-            return Verdict(answers, dropped=True, hides_text=bool(asked), notice=GAVE_UP)
-        if self._rounds > MOST_ROUNDS:
-            answers = [Answer(LAST_ROUND, failed=True)] * len(calls)
-        return Verdict(answers, again=True, hides_text=bool(asked))
+            reason = next(iter(refusals.values()), None)
+            notice = KEPT_BACK.format(reason=reason) if reason else GAVE_UP
+            return _ending(round_, calls, notice, in_text)
+        if again and self._rounds > MOST_ROUNDS and not refusals:
+            last: list[Answer | None] = [Answer(LAST_ROUND, failed=True)] * len(calls)
+            return Verdict(last, again=True, hides_text=in_text)
+        answers = await self._answers(calls, own, repeats, context, whole=round_.finished)
+        answers |= {at: refused(reason) for at, reason in refusals.items()}
+        return Verdict([*map(answers.get, range(len(calls)))], again, hides_text=in_text)
 
     def _takes_text(self, context: Context) -> bool:
         """An agent without tools has its model ask in plain text, once a digest has said how."""
         folded = context.state.checkpoint is not None
         return self._folding and folded and not self._request.tools and self._request.can_recall
 
-    async def _recall(self, call: Call, context: Context, sharing: int) -> Answer:
-        self._report.events["recalls"] += 1
-        note = LAST_ROUND if self._rounds == MOST_ROUNDS else ""
+    async def _answers(
+        self,
+        calls: Sequence[Call],
+        own: set[int],
+        repeats: Mapping[int, Item],
+        context: Context,
+        *,
+        whole: bool,
+    ) -> dict[int, Answer]:
         room = context.rules.inline_tokens
         if context.spare is not None:
-            room = min(room, max(context.spare, 0) // (2 * sharing))
+            room = min(room, max(context.spare, 0) // (2 * max(len(own) + len(repeats), 1)))
+        answers = {at: earlier_result(result, context, room) for at, result in repeats.items()}
+        for at in sorted(own):
+            if calls[at].name == BOARD.name:
+                answers[at] = self._write(calls[at]) if whole else Answer(failed=True)
+            else:
+                answers[at] = await recalled(calls[at], context, room, self._archive, self._report)
+        if self._rounds == MOST_ROUNDS:
+            return {at: structs.replace(a, note=LAST_ROUND + a.note) for at, a in answers.items()}
+        return answers
+
+    def _write(self, call: Call) -> Answer:
         try:
-            lookup = lookup_of(call, room)
+            self._board, note = write(self._board, call)
         except BadArguments as error:
-            self._report.events["recall_misses"] += 1
-            return Answer(f"{note}[foldline: {error}]", failed=True)
-        if not lookup.ref or Originals(context.history).find(lookup.ref):
-            return Answer(note, lookup)
-        archive, tenant = self._archive, self._report.tenant
-        page = look_up(lookup, (), await archive.find(tenant, lookup.ref) if archive else None)
-        self._report.events["recall_misses"] += not page.found
-        return Answer(note + page.text, failed=not page.found)
+            return Answer(f"[foldline: {error}]", failed=True)
+        self._report.events["board_writes"] += 1
+        return Answer(note)
+
+
+def _ending(round_: Round, calls: Sequence[Call], notice: str, in_text: bool) -> Verdict:
+    """None of the calls is made, and the agent is told why in the model's place."""
+    gap = "\n\n" if round_.text and not in_text else ""
+    return Verdict([Answer()] * len(calls), dropped=True, hides_text=in_text, notice=gap + notice)

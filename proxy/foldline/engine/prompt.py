@@ -15,6 +15,7 @@ from foldline.engine.desk import Desk
 from foldline.engine.offload import offload
 from foldline.engine.parsing import Parsed
 from foldline.engine.report import Report
+from foldline.engine.summary import Summariser
 from foldline.history import Item, Role, settled_length
 from foldline.session.keys import replies
 from foldline.session.memory import Derived, Found
@@ -67,6 +68,12 @@ class Prompt:
         self._signals, self.report.cache_expired = signals, signals.cache_is_cold
         unread = self._parsed.new_bytes if self.context.earlier else self._parsed.size
         await offload(self._fit, heavy=unread > HEAVY_BYTES or self._is_huge)
+
+    async def summarise(self, summariser: Summariser) -> None:
+        """Only a new checkpoint gets a model's digest, and recovery makes no model call."""
+        if self.report.checkpoints and self._severity == 0:
+            self.context = await summariser.improve(self.context, self.report)
+            self._describe()
 
     async def go_on_after(self, round_: HiddenRound | None) -> None:
         """Continue after a round that the agent does not see; None if the model does not either."""

@@ -9,7 +9,9 @@ from foldline.dialects.base import Request
 from foldline.engine.offload import offload
 from foldline.engine.parsing import Parsed, parse
 from foldline.engine.ports import Incoming
+from foldline.engine.summary import Summariser
 from foldline.engine.windows import Windows
+from foldline.guards import Guards, PathGuard, SearchGuard, repetition
 from foldline.session.archive import Archive
 from foldline.session.items import KnownItems, weight_of
 from foldline.session.links import Links
@@ -18,6 +20,8 @@ from foldline.session.plan import Plan
 from foldline.session.recent import Recent
 from foldline.session.vault import Vault
 from foldline.settings import BadSetting, Settings
+from foldline.tools.board import BOARD
+from foldline.tools.recall import RECALL
 from foldline_storage import Store, open_store
 
 # Decoding a body of this size for the first time takes about 10 ms, which other streams would feel.
@@ -38,11 +42,15 @@ class Engine:
             pinned_tools=settings.pinned_tools,
             exempt_tools=settings.exempt_tools,
             disabled=settings.disable,
+            remark=repetition.hint if settings.repetition_hints else None,
         )
+        self.guards = guards_for(settings)
+        self.tools = (RECALL, BOARD) if settings.task_board else (RECALL,)
+        self.summariser = Summariser(settings) if settings.summary_model else None
         cache_bytes = settings.cache_mb << 20
         self.vault = Vault(store, on_store_failure)
         self._items: KnownItems = Recent(cache_bytes * 2 // 3, weight_of)
-        self.memory = Memory(self.vault, cache_bytes // 3)
+        self.memory = Memory(self.vault, cache_bytes // 3, stores_summaries=settings.archive)
         self.links = Links(self.vault)
         self.archive = Archive(self.vault) if settings.archive else None
         self.windows = Windows(settings)
@@ -59,6 +67,16 @@ def store_for(settings: Settings) -> Store:
         return open_store(settings.store, timedelta(days=settings.retention_days).total_seconds())
     except ValueError as error:
         raise BadSetting(f"setting store: {error}") from None
+
+
+def guards_for(settings: Settings) -> Guards:
+    folders = settings.read_only_paths, settings.read_write_paths, settings.working_dir
+    return Guards(
+        SearchGuard(settings.repeated_searches, settings.search_tools, settings.terminal_tools),
+        settings.repetition_hints,
+        settings.stop_after_repeats,
+        PathGuard(*folders, settings.unguarded_tools) if settings.guards_paths else None,
+    )
 
 
 def signals_for(incoming: Incoming, request: Request, plan: Plan) -> Signals:

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from foldline.dialects import DIALECTS
 from foldline.dialects.base import Dialect
+from foldline.engine.checks import unchecked
 from foldline.engine.line import failure
 from foldline.engine.offload import offload
 from foldline.engine.ports import Declined, Headers, Incoming
@@ -24,7 +25,7 @@ from foldline.server.body import (
     read_body,
 )
 from foldline.server.relay import HttpAgent
-from foldline.server.routing import Router, keys_in
+from foldline.server.routing import Router, keys_in, may_bring_calls
 from foldline.server.upstream import VIA_HEADER, HttpEndpoint, Upstream
 from foldline.turn import Turn
 
@@ -66,6 +67,8 @@ class Gateway:
                 raise Declined(426, "foldline does not carry WebSockets: use HTTP.")
             if is_turn:
                 await self._take_turn(scope, headers, receive, dialect, endpoint, agent, report)
+            elif self.engine.guards.paths and may_bring_calls(scope["method"], scope["path"]):
+                raise unchecked("other_route", report)
             else:
                 report.passed = "other_route"
                 await agent.relay(await endpoint.send(None))

@@ -1,5 +1,6 @@
 """Which endpoint a request goes to. The settings choose the host; a request never does."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -15,6 +16,9 @@ ANTHROPIC_KEYS = "sk-ant-"
 OPENAI_KEYS, LOOK_ALIKES = ("sk-", "ek_"), (ANTHROPIC_KEYS, "sk-or-")
 # Agents whose base URL lacks the /v1 ask for these.
 BARE_ROUTES = ("/chat/completions", "/responses", "/models", "/embeddings")
+_WITHOUT_CALLS = re.compile(
+    r"HEAD .*|GET .*/models(/.*)?|POST .*/(embeddings|moderations|rerank|(audio|images)/\w+)/?"
+)
 
 
 class Base(NamedTuple):
@@ -43,6 +47,11 @@ class Base(NamedTuple):
         ours = "" if self.query in query else self.query
         query = "&".join(filter(None, (query, ours)))
         return f"{self.origin}/{path.removeprefix('/')}{'?' if query else ''}{query}"
+
+
+def may_bring_calls(method: str, path: str) -> bool:
+    """Batches, threads, stored replies and other APIs can all hand an agent a tool call."""
+    return not _WITHOUT_CALLS.fullmatch(f"{method} {path}")
 
 
 def keys_in(headers: Mapping[str, str]) -> list[str]:

@@ -42,8 +42,8 @@ class Found:
 
 
 class Memory:
-    def __init__(self, vault: Vault, capacity: int) -> None:
-        self._vault = vault
+    def __init__(self, vault: Vault, capacity: int, *, stores_summaries: bool = True) -> None:
+        self._vault, self._stores_summaries = vault, stores_summaries
         self._plans: Recent[str, Plan] = Recent(capacity // 4, _plan_weight)
         self._derived: Recent[str, Derived] = Recent(capacity * 3 // 4, _derived_weight)
 
@@ -85,11 +85,14 @@ class Memory:
         # replies was found by its request last time, and will be again.
         self._derived.discard(found.derived_key)
         self._derived.put(*((request, asked) if found.by_request else (reply, ended)))
-        record = records.encode(asked.plan)
-        last_record = record if ended is asked else records.encode(ended.plan)
+        record = self._record(asked.plan)
+        last_record = record if ended is asked else self._record(ended.plan)
         await self._vault.put(
             [Entry(keys.shelf, request, record), Entry(keys.shelf, reply, last_record)]
         )
+
+    def _record(self, plan: Plan) -> bytes:
+        return records.encode(plan if self._stores_summaries else records.without_summary(plan))
 
 
 def _plan_weight(plan: Plan) -> int:

@@ -2,9 +2,10 @@
 
 import msgspec
 import zstandard
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from foldline.compact import FoldState
+from foldline.tools.board import Board
 from foldline.tools.recall import Lookup
 
 FORMAT = b"\x01"
@@ -72,12 +73,24 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     concessions: frozenset[str] = frozenset()
     voided: int = 0
     """How many items of the history were written before the endpoint refused a signature."""
+    board: Board = Board()
+    """It outlives the hidden rounds that wrote it."""
+    repeats: int = 0
+    """How many replies have been held for a repeated search since the model last moved on."""
     written: float = 0
     trail: Trail = msgspec.field(default_factory=Trail)
     """By the local count. Only reports depend on it."""
 
 
 _DECODER = msgspec.msgpack.Decoder(Plan)
+
+
+def without_summary(plan: Plan) -> Plan:
+    """A summary retells tool output. Whoever finds this plan derives the mechanical digest."""
+    if plan.fold.checkpoint is None:
+        return plan
+    checkpoint = structs.replace(plan.fold.checkpoint, summary="")
+    return structs.replace(plan, fold=structs.replace(plan.fold, checkpoint=checkpoint))
 
 
 def encode(plan: Plan) -> bytes:

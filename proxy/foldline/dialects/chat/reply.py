@@ -59,6 +59,8 @@ class ChatStream(StreamedReply):
             return [Event(Part.CLOSING if chunk.get("usage") else Part.IDLE, frame, chunk)]
         choice = chunk["choices"][0]
         if choice.get("index") or len(chunk["choices"]) > 1:
+            if self.watch.strict:
+                raise ValueError("only the first choice is read")
             return [Event(Part.CONTENT, frame, chunk)]
         delta = choice.get("delta") or {}
         if delta.get("role") and not self._role_sent:
@@ -189,7 +191,9 @@ class ChatStream(StreamedReply):
 
 class ChatBody(WholeReply):
     def assemble(self, body: Json) -> Round:
-        choice = body["choices"][0]
+        choice, *others = body["choices"]
+        if others and self.watch.strict:
+            raise ValueError("only the first choice is read")
         return round_of(choice["message"], choice.get("finish_reason"), body.get("usage"))
 
     def merge(

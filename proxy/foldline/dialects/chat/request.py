@@ -42,6 +42,7 @@ class Chat(Dialect):
             stream=bool(fields.get("stream")),
             reply_tokens=next((int(fields[key]) for key in REPLY_LIMITS if fields.get(key)), 0),
             can_recall=choice in (None, "auto", "required") if tools else not forces_json,
+            choices=fields.get("n") or 1,
             untouchable=(fields.get("n") or 1) > 1
             or bool(fields.get("functions"))
             or bool(fields.get("audio"))
