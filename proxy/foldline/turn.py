@@ -1,6 +1,7 @@
 """One request, from start to end."""
 
 import logging
+from collections.abc import Sequence
 from time import perf_counter, time
 
 import httpx
@@ -16,7 +17,7 @@ from foldline.engine.prompt import Prompt
 from foldline.engine.recovery import Recovery
 from foldline.engine.report import Report
 from foldline.engine.shared import Engine, signals_for
-from foldline.session.keys import reply_mark
+from foldline.session.keys import reply_mark, turn_number
 from foldline.session.memory import Derived
 
 log = logging.getLogger("foldline")
@@ -55,6 +56,7 @@ class Turn:
         self.parsed = parsed = await engine.parse(incoming)
         request = parsed.request
         report.model, report.session = request.model, parsed.keys.session(b"")
+        report.turn = turn_number(request.history)
         self.found = await engine.memory.find(parsed.keys)
         window = await engine.windows.of(incoming.tenant, self.endpoint, request.model)
         self.desk = Desk(request, self.found.plan, engine, report, folding=self.folding)
@@ -76,7 +78,8 @@ class Turn:
         while True:
             heard = await self.ask(line)
             if isinstance(heard, Refusal):
-                return await line.refuse(heard)
+                await line.refuse(heard)
+                return await self.write_down(heard.status)
             asked = asked or prompt.snapshot(time())
             verdict = await self.desk.review(heard, prompt.context)
             said += verdict.notice if verdict.hides_text else heard.text + verdict.notice
@@ -84,10 +87,11 @@ class Turn:
                 break
             await line.hide(text=verdict.hides_text)
             await prompt.go_on_after(verdict.record(heard))
-        await self.remember(asked, heard, verdict, said)
+        plans = await self.remember(asked, heard, verdict, said)
         if link := line.link(verdict.hidden):
             await self.engine.links.keep(self.incoming.tenant, link)
-        return await line.finish(verdict.hidden, verdict.notice, text=verdict.hides_text)
+        await line.finish(verdict.hidden, verdict.notice, text=verdict.hides_text)
+        return await self.write_down(200, plans)
 
     async def ask(self, line: Line) -> Round | Refusal:
         """One round, sent again for as long as a refusal leaves something else to try."""
@@ -111,17 +115,23 @@ class Turn:
             return self.prompt.render(folded=self.folding)
         return None
 
-    async def remember(self, asked: Derived, last: Round, verdict: Verdict, said: str) -> None:
+    async def remember(
+        self, asked: Derived, last: Round, verdict: Verdict, said: str
+    ) -> Sequence[str]:
         """File the plan before the reply's last event, so that the next request finds it."""
-        keys, prompt, archive = self.parsed.keys, self.prompt, self.engine.archive
+        keys, prompt = self.parsed.keys, self.prompt
         mark = reply_mark(said, [c for at, c in enumerate(last.calls) if at not in verdict.hidden])
         self.report.session = keys.session(mark)
         differs = prompt.had_hidden_rounds or verdict.hidden
         record = verdict.record(last) if differs and last.finished and not last.error else None
         ended = self.desk.noted_in(prompt.snapshot(time(), record) if record else asked)
-        await self.engine.memory.save(keys, mark, asked, ended, self.found)
-        if archive and (left_out := prompt.newly_left_out()):
-            archive.keep(self.incoming.tenant, left_out)
+        return await self.engine.memory.save(keys, mark, asked, ended, self.found)
+
+    async def write_down(self, status: int, plans: Sequence[str] = ()) -> None:
+        """A caller that the endpoint has never accepted leaves nothing in the store."""
+        self.report.status = status
+        if plans or self.found.plan.written:
+            await self.engine.scribe.write(self.report, self.prompt, self.parsed.keys.shelf, plans)
 
     async def relinked(self, reply_id: str) -> Rendered | None:
         """A request that goes on from a stored reply is changed only if that had hidden calls."""

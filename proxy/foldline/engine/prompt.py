@@ -128,8 +128,10 @@ class Prompt:
         )
         return Derived(plan, context.view, _shape(context.has_tools, context.history), self._rounds)
 
-    def newly_left_out(self) -> list[Item]:
-        return self.context.left_out(self._archived)
+    @property
+    def changed_from(self) -> int:
+        """Before this place in the history, the model sees what it saw in an earlier turn."""
+        return self._archived
 
     @property
     def allowance(self) -> int:

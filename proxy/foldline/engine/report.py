@@ -14,6 +14,7 @@ class Report:
     label: str = ""
     """The name that the agent gave its session, if any."""
     session: str = ""
+    turn: int = 0
     model: str = ""
     status: int = 0
     """Zero if the agent left before it had one."""

@@ -9,6 +9,7 @@ from foldline.dialects.base import Request
 from foldline.engine.offload import offload
 from foldline.engine.parsing import Parsed, parse
 from foldline.engine.ports import Incoming
+from foldline.engine.scribe import Scribe
 from foldline.engine.summary import Summariser
 from foldline.engine.windows import Windows
 from foldline.guards import Guards, PathGuard, SearchGuard, repetition
@@ -53,6 +54,7 @@ class Engine:
         self.memory = Memory(self.vault, cache_bytes // 3, stores_summaries=settings.archive)
         self.links = Links(self.vault)
         self.archive = Archive(self.vault) if settings.archive else None
+        self.scribe = Scribe(self.vault, keeps_text=settings.archive)
         self.windows = Windows(settings)
 
     async def parse(self, incoming: Incoming) -> Parsed:

@@ -7,7 +7,7 @@ sample never reach another.
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 
 from blake3 import blake3
 
@@ -38,6 +38,11 @@ def replies(history: Sequence[Item], positions: range | None = None) -> Iterator
     for at in range(len(history) - 1, 0, -1) if positions is None else positions:
         if history[at].role is Role.ASSISTANT and history[at - 1].role is not Role.ASSISTANT:
             yield at
+
+
+def turn_number(history: Sequence[Item]) -> int:
+    """Counted from the history, so that every replica, and every retry, gives the same."""
+    return 1 + [role for role, _ in groupby([item.role for item in history])].count(Role.ASSISTANT)
 
 
 class Keys:

@@ -76,8 +76,8 @@ class Memory:
 
     async def save(
         self, keys: Keys, mark: bytes, asked: Derived, ended: Derived, found: Found
-    ) -> None:
-        """File the turn as it was first asked, and as it ended in the reply with this mark."""
+    ) -> tuple[str, str]:
+        """File the turn as first asked, and as it ended in this mark's reply. Returns both keys."""
         request, reply = keys.request(), keys.after(mark)
         self._plans.put(request, asked.plan)
         self._plans.put(reply, ended.plan)
@@ -90,6 +90,7 @@ class Memory:
         await self._vault.put(
             [Entry(keys.shelf, request, record), Entry(keys.shelf, reply, last_record)]
         )
+        return request, reply
 
     def _record(self, plan: Plan) -> bytes:
         return records.encode(plan if self._stores_summaries else records.without_summary(plan))
