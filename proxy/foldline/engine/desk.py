@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from msgspec import structs
 
@@ -11,8 +12,9 @@ from foldline.dialects.reply import Round, Watch
 from foldline.engine.answers import earlier_result, recalled, refused
 from foldline.engine.checks import Checks
 from foldline.engine.report import Report
-from foldline.engine.shared import Engine
+from foldline.guards import Guards
 from foldline.history import Call, Item, Tool
+from foldline.session.archive import Archive
 from foldline.session.memory import Derived
 from foldline.session.plan import Answer, HiddenRound, Plan
 from foldline.tools.board import BOARD, finishes_planning, write
@@ -47,19 +49,27 @@ class Verdict:
         return None if self.dropped else HiddenRound(tuple(round_.elements), tuple(self.answers))
 
 
+class Shared(Protocol):
+    """What the desks of all turns work with."""
+
+    tools: tuple[Tool, ...]
+    guards: Guards
+    archive: Archive | None
+
+
 class Desk:
     """Serves one turn."""
 
     def __init__(
-        self, request: Request, plan: Plan, engine: Engine, report: Report, *, folding: bool
+        self, request: Request, plan: Plan, shared: Shared, report: Report, *, folding: bool
     ) -> None:
-        self._request, self._archive, self._report = request, engine.archive, report
+        self._request, self._archive, self._report = request, shared.archive, report
         self._folding = folding and not request.untouchable
-        self._checks = Checks(request, engine.guards, plan.repeats, report, folding=folding)
+        self._checks = Checks(request, shared.guards, plan.repeats, report, folding=folding)
         self._board = plan.board
         self._rounds = 0
         taken = {tool.call_id for tool in request.tools}
-        offered = engine.tools if request.tools and self._folding else ()
+        offered = shared.tools if request.tools and self._folding else ()
         self.catalogue = tuple(tool for tool in offered if tool.name not in taken)
         self._own = {tool.name for tool in self.catalogue}
 
