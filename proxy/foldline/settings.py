@@ -33,6 +33,8 @@ from foldline.guards.paths import is_absolute
 from foldline.guards.repetition import LONGEST_COUNTED
 
 DEFAULT_FILE = Path("foldline.toml")
+# Guesses are not throttled, so a token must be too long to guess.
+SHORTEST_TOKEN = 16
 
 
 class BadSetting(Exception):
@@ -66,6 +68,15 @@ def _listed(value: Any) -> Any:
     return [word.strip() for word in value.split(",") if word.strip()]
 
 
+def _token(secret: SecretStr) -> SecretStr:
+    """A secret that was made with `echo` ends in a line break."""
+    token = secret.get_secret_value().strip()
+    if len(token) < SHORTEST_TOKEN:
+        raise ValueError(f"must have at least {SHORTEST_TOKEN} characters")
+    return SecretStr(token)
+
+
+Token = Annotated[SecretStr, AfterValidator(_token)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
 Folder = Annotated[str, AfterValidator(_folder)]
@@ -91,6 +102,8 @@ class Settings(BaseSettings):
     store: str = Field(default_factory=lambda: str(data_folder() / "foldline.db"), repr=False)
     retention_days: float = Field(7, gt=0, le=36_500)
     archive: bool = True
+    record: Path | None = None
+    admin_token: Token | None = Field(None, repr=False)
     cache_mb: PositiveInt = 256
 
     tenant: str | None = None

@@ -7,6 +7,7 @@ import typer
 from foldline.cli.demo import demo
 from foldline.cli.run import CONTEXT, run
 from foldline.cli.serve import serve
+from foldline.cli.stored import forget, recall, sessions
 from foldline.settings import BadSetting
 
 app = typer.Typer(
@@ -19,6 +20,9 @@ app = typer.Typer(
 app.command()(serve)
 app.command(context_settings=CONTEXT)(run)
 app.command()(demo)
+app.command()(sessions)
+app.command()(recall)
+app.command()(forget)
 
 
 @app.callback()

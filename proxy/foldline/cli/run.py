@@ -33,12 +33,15 @@ def run(
     store: options.Store = None,
     config: options.Config = None,
     shadow: options.Shadow = None,
+    record: options.Record = None,
 ) -> None:
     """Run an agent, with a proxy in front of the endpoint that it would have used."""
     from foldline.cli.launch import Launch, LaunchError, redirect, run_to_end
 
     flags = {"upstream": upstream, "anthropic_upstream": anthropic_upstream}
-    settings = load_settings(config, window=window, store=store, shadow=shadow, **flags)
+    settings = load_settings(
+        config, window=window, store=store, shadow=shadow, record=record, **flags
+    )
     # A foldline.toml that merely lies here, perhaps in a cloned repository, gets no one's key.
     chosen = {
         name: getattr(settings, name)

@@ -20,6 +20,7 @@ def serve(
     store: options.Store = None,
     config: options.Config = None,
     shadow: options.Shadow = None,
+    record: options.Record = None,
 ) -> None:
     """Run the proxy."""
     settings = load_settings(
@@ -32,6 +33,7 @@ def serve(
         window=window,
         store=store,
         shadow=shadow,
+        record=record,
     )
     if settings.require_upstream and not (settings.upstream or settings.anthropic_upstream):
         raise BadSetting("setting upstream: set FOLDLINE_UPSTREAM to your model endpoint's URL")

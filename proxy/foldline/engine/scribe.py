@@ -48,6 +48,7 @@ class Scribe:
             _opening(prompt.request.history) if self._keeps_text else "",
             shelf,
             report.shadow,
+            self._keeps_text,
         )
         self._vault.put_later(
             [filed(SESSIONS, session), filed(journal.turns_shelf(session.id), turn)]

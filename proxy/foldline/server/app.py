@@ -12,6 +12,7 @@ from foldline.engine.report import Report
 from foldline.engine.shared import Engine, store_for
 from foldline.history.tokens import load_vocabulary
 from foldline.server.gateway import Gateway, Observer
+from foldline.server.inspector import Inspector
 from foldline.server.metrics import Metrics
 from foldline.settings import Settings
 
@@ -31,11 +32,12 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> FastAP
         await engine.vault.check(OPENING_SECONDS)
         await asyncio.to_thread(load_vocabulary)
         yield
-        await gateway.upstream.close()
+        await gateway.close()
         await engine.vault.close()
 
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
     app.router.default = gateway
+    app.router.routes.append(Inspector(settings, engine.vault.store))
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:

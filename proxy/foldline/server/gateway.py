@@ -24,6 +24,7 @@ from foldline.server.body import (
     decompress,
     read_body,
 )
+from foldline.server.recording import Exchange, Recorder
 from foldline.server.relay import HttpAgent
 from foldline.server.routing import Router, keys_in, may_bring_calls
 from foldline.server.upstream import VIA_HEADER, HttpEndpoint, Upstream
@@ -50,6 +51,13 @@ class Gateway:
         self.router = Router(engine.settings)
         self.upstream = Upstream(engine.settings)
         self._tenant_header = (engine.settings.tenant_header or "").lower()
+        folder = engine.settings.record
+        self._recorder = Recorder(folder, engine.settings) if folder else None
+
+    async def close(self) -> None:
+        await self.upstream.close()
+        if self._recorder:
+            await self._recorder.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
@@ -59,8 +67,10 @@ class Gateway:
         )
         report.label = headers.get(SESSION_HEADER, "")[:LONGEST_LABEL]
         agent = HttpAgent(send, self.engine.settings.keep_alive_seconds, partial(_sizes, report))
+        exchanges: list[Exchange] = []
         try:
             endpoint = self._endpoint(scope, headers, receive)
+            endpoint.recorded = exchanges if self._recorder and is_turn else None
             if self.upstream.id.decode() in headers.get(VIA_HEADER.decode(), ""):
                 raise Declined(508, "foldline's upstream is foldline itself: correct --upstream.")
             if headers.get("upgrade", "").lower() == "websocket":
@@ -89,6 +99,8 @@ class Gateway:
         finally:
             agent.close()
             report.status = agent.status if agent.begun else 0
+            if self._recorder and exchanges:
+                self._recorder.keep(report, exchanges)
             for observe in self.observers:
                 observe(report)
 

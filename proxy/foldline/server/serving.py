@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import uvicorn
 from starlette.types import ASGIApp
 
+from foldline.server.inspector.token import show_way_in
 from foldline.server.routing import ANTHROPIC, OPENAI, Base
 from foldline.settings import BadSetting, Settings
 
@@ -75,6 +76,7 @@ def announce(settings: Settings, listener: socket.socket) -> None:
     facts += [f"{settings.workers} workers"] if settings.workers > 1 else []
     facts += ["shadow mode"] if settings.shadow else []
     log.info("ready: set OPENAI_BASE_URL=%s/v1 (%s)", origin_of(listener), ", ".join(facts))
+    show_way_in(settings, origin_of(listener))
 
 
 def run_alone(

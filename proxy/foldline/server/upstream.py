@@ -15,6 +15,7 @@ from foldline.dialects.base import Rendered
 from foldline.dialects.wire import load
 from foldline.engine.ports import Headers
 from foldline.server.discovery import ask_window
+from foldline.server.recording import Exchange
 from foldline.server.routing import OPENAI, Base
 from foldline.session.plan import Window
 from foldline.settings import Settings
@@ -101,6 +102,7 @@ class HttpEndpoint:
     body: bytes | AsyncIterator[bytes]
     is_turn: bool = False
     """foldline reads the reply, so it must come in a coding that foldline knows."""
+    recorded: list[Exchange] | None = None
 
     @property
     def name(self) -> str:
@@ -113,7 +115,11 @@ class HttpEndpoint:
                 headers = [header for header in headers if header[0] != b"accept-encoding"]
         else:
             headers, body = self._headers_with(request), request.body
-        return await self.upstream.send(self.base, self.method, self.url, headers, body)
+        sending = self.upstream.send(self.base, self.method, self.url, headers, body)
+        if self.recorded is None or not isinstance(body, bytes):
+            return await sending
+        self.recorded.append(exchange := Exchange(self.url, headers, body))
+        return exchange.listen_to(await sending)
 
     async def ask_window(self, model: str) -> Window | None:
         if self.base.name == OPENAI:

@@ -32,6 +32,7 @@ class Session(Struct, frozen=True, array_like=True):
     plans: str
     """The shelf of its plans, which sessions with the same first message share."""
     shadow: bool
+    keeps_text: bool
 
     @property
     def name(self) -> str:
@@ -57,14 +58,15 @@ class TurnRecord(Struct, frozen=True, array_like=True):
 
     @property
     def answered(self) -> bool:
-        return 200 <= self.status < 300
+        """Only a turn that was answered files a plan."""
+        return bool(self.plans)
 
     @property
     def happenings(self) -> list[str]:
         """All that it did besides its checkpoints, in words."""
         done = [f"{name.replace('_', ' ')}: {count}" for name, count in self.events.items()]
         if not self.answered:
-            done.append(f"status {self.status}" if self.status else "agent left")
+            done.append(f"refused: {self.status}")
         return done
 
 
@@ -79,6 +81,11 @@ class Fold(Struct, frozen=True, array_like=True):
     tokens_shown: int
     """Zero if nothing took its own place: then the digest stands for it."""
     is_digest: bool
+    """The digest took its place."""
+
+    @property
+    def in_digest(self) -> bool:
+        return self.is_digest or not self.tokens_shown
 
 
 Record = TypeVar("Record", Session, TurnRecord, Fold)
