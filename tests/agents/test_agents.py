@@ -67,7 +67,7 @@ def prove(tmp_path, work):
             timeout=180,
         )
         *_, last_line = done.stderr.splitlines()
-        print(last_line, f"[{task.folds} folds]")
+        print(last_line, f"({task.folds} breaks in the cached prefix)")
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
         task.check(done.stdout + done.stderr)
         assert re.match(r"foldline: .* tokens", last_line)
