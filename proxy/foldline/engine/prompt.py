@@ -50,10 +50,8 @@ class Prompt:
         report: Report,
     ) -> None:
         self.dialect, self.request, self.report = parsed.dialect, parsed.request, report
-        self.plan = plan = found.plan
-        self.window = window
-        if plan.window and plan.model == self.request.model:
-            self.window = plan.window.or_smaller(window)
+        self.plan = plan = found.plan.for_model(self.request.model)
+        self.window = plan.window.or_smaller(window) if plan.window else window
         self._desk, self._parsed = desk, parsed
         self._severity = -1
         derived, has_tools = found.derived, bool(self.request.tools)
@@ -90,7 +88,7 @@ class Prompt:
 
     def learn(self, window: Window) -> None:
         self.window = window
-        self.plan = structs.replace(self.plan, model=self.request.model, window=window)
+        self.plan = structs.replace(self.plan, window=window)
         self.context = replace(self.context, budget=self._budget(), earlier=self.context.view)
 
     def measure(self, reported: int) -> None:

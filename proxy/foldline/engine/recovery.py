@@ -12,8 +12,9 @@ from foldline.session.plan import Window
 
 log = logging.getLogger("foldline")
 
-# No vocabulary is so much denser than ours that a whole prompt would be reported below this share.
-TRUNCATED_SHARE = 0.7
+# Few vocabularies are so much denser than ours that a prompt is reported below this share of it.
+SUSPECT_SHARE = 0.7
+STALLED_GROWTH = 1.02
 # Nobody serves a smaller window, so a lower figure is a gateway's placeholder.
 SMALLEST_GUESS = 1500
 # Each attempt is smaller than the last or concedes something; this only bounds a perverse endpoint.
@@ -31,9 +32,9 @@ class Recovery:
         """An estimate can be wrong, so the endpoint is asked, unless it would cut in silence."""
         prompt = self._prompt
         window = prompt.window
-        if window and window.truncates and prompt.context.projected > window.tokens:
-            return self._budget_error()
-        return None
+        if not window or not window.truncates or window.source == "guess":
+            return None
+        return self._budget_error() if prompt.context.projected > window.tokens else None
 
     async def consider(self, heard: Round | Refusal, *, can_retry: bool) -> Round | Refusal | None:
         """What stands for this round, or None if it is to be sent again.
@@ -74,29 +75,37 @@ class Recovery:
         return smaller and self._retries <= MOST_RETRIES
 
     async def _was_truncated(self, round_: Round) -> Overflow | None:
-        prompt = self._prompt
+        """Calibrate by the reported size, and notice if it is too small to be the whole prompt."""
+        prompt, known = self._prompt, self._prompt.window
         if not round_.usage or not (reported := round_.usage.prompt):
             return None
+        stalled = self._report_has_stalled(reported)
         prompt.measure(reported)
-        if reported >= TRUNCATED_SHARE * prompt.context.counted:
+        if known and not stalled and reported >= SUSPECT_SHARE * prompt.context.counted:
             return None
-        if reported >= TRUNCATED_SHARE * prompt.certain_tokens:
+        tenant, model = prompt.report.tenant, prompt.request.model
+        window = await self._windows.ask_again(tenant, self._endpoint, model)
+        if window and window.truncates:
+            if window != known:
+                self._teach(window)
+        elif stalled and (known is None or known.source != "setting"):
+            window = Window(reported, "guess", truncates=True)
+        else:
             return None
-        known = prompt.window
-        window = await self._windows.ask_again(
-            prompt.report.tenant, self._endpoint, prompt.request.model
-        )
-        if not (window and window.truncates):
-            if known and known.source != "guess":
-                return None
-            window = (
-                Window(reported, "guess", truncates=True) if reported >= SMALLEST_GUESS else None
-            )
-        if window is None or prompt.context.counted <= window.tokens:
+        prompt.learn(window.or_smaller(known))
+        if prompt.context.counted <= window.tokens and not stalled:
             return None
         prompt.report.events["truncations"] += 1
-        prompt.learn(window.or_smaller(known))
         return Overflow(window.tokens)
+
+    def _report_has_stalled(self, reported: int) -> bool:
+        """The prompt grew and its reported size did not. No vocabulary explains that."""
+        prompt, last = self._prompt, self._prompt.context.state
+        if reported < SMALLEST_GUESS or not last.counted:
+            return False
+        if reported > last.reported or prompt.context.counted <= last.counted:
+            return False
+        return prompt.certain_tokens > last.counted * STALLED_GROWTH
 
     def _near_the_window(self) -> bool:
         """An empty reply far from a known window has some other cause."""

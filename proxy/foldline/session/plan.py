@@ -81,6 +81,13 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     trail: Trail = msgspec.field(default_factory=Trail)
     """By the local count. Only reports depend on it."""
 
+    def for_model(self, model: str) -> "Plan":
+        """What was learned of one model's window and vocabulary says nothing of another's."""
+        if model == self.model:
+            return self
+        fold = structs.replace(self.fold, counted=0, reported=0)
+        return structs.replace(self, model=model, window=None, fold=fold)
+
 
 _DECODER = msgspec.msgpack.Decoder(Plan)
 
