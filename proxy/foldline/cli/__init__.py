@@ -5,6 +5,7 @@ import sys
 import typer
 
 from foldline.cli.demo import demo
+from foldline.cli.replay import replay
 from foldline.cli.run import CONTEXT, run
 from foldline.cli.serve import serve
 from foldline.cli.stored import forget, recall, sessions
@@ -20,6 +21,7 @@ app = typer.Typer(
 app.command()(serve)
 app.command(context_settings=CONTEXT)(run)
 app.command()(demo)
+app.command()(replay)
 app.command()(sessions)
 app.command()(recall)
 app.command()(forget)
