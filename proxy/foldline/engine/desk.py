@@ -52,9 +52,11 @@ class Verdict:
 class Shared(Protocol):
     """What the desks of all turns work with."""
 
-    tools: tuple[Tool, ...]
     guards: Guards
     archive: Archive | None
+
+    @property
+    def tools(self) -> tuple[Tool, ...]: ...
 
 
 class Desk:
