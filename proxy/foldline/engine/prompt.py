@@ -254,7 +254,7 @@ class Prompt:
         state = self.context.state
         if state.checkpoint and len(exchanges) < len(self.plan.exchanges):
             self.plan = structs.replace(self.plan, exchanges=exchanges)
-            history, self._rounds = self._lived(exchanges, self._rounds)
+            history, self._rounds = self._lived(exchanges, {})
             checkpoint = structs.replace(state.checkpoint, at=settled_length(history))
             state = structs.replace(state, checkpoint=checkpoint)
             self.context = replace(self.context, history=history, state=state, earlier=None)

@@ -12,18 +12,22 @@ Rounds = Mapping[tuple[int, int, HiddenRound], list[Item]]
 """The items of each round, by its exchange's start and its own number there."""
 
 
-def items_of(round_: HiddenRound, dialect: Dialect, history: Sequence[Item]) -> list[Item]:
-    """A round's reply and foldline's answers to it, given the history before it."""
+def items_of(
+    round_: HiddenRound, dialect: Dialect, lived: list[Item], sent: list[Item]
+) -> list[Item]:
+    """A round's reply and foldline's answers to it, given both forms of the history before it."""
     reply = [item for element in round_.elements for item in dialect.read(element)]
     hosted = {item.call_id for item in reply if item.role is Role.RESULT}
     asked = [call for item in reply for call in item.calls if call.id not in hosted]
     calls: Sequence[Call | None] = asked or [None]
     answered = zip(calls, round_.answers, strict=False)
-    return reply + [_result(call, answer, history) for call, answer in answered if answer]
+    return reply + [_result(call, answer, lived, sent) for call, answer in answered if answer]
 
 
-def _result(call: Call | None, answer: Answer, history: Sequence[Item]) -> Item:
-    page = look_up(answer.lookup, history) if answer.lookup else None
+def _result(call: Call | None, answer: Answer, lived: list[Item], sent: list[Item]) -> Item:
+    # A digest may name a hidden round, but a search must not find the searches before it.
+    lookup = answer.lookup
+    page = look_up(lookup, lived if lookup.ref else sent) if lookup else None
     text = "\n".join(filter(None, (answer.note, page and page.text)))
     if call is None:
         return Item(Role.USER, text)
@@ -46,7 +50,9 @@ def splice(
         lived += history[done : exchange.start]
         for number, round_ in enumerate(exchange.rounds):
             key = (exchange.start, number, round_)
-            rounds[key] = known.get(key) or items_of(round_, dialect, lived)
+            rounds[key] = known.get(key) or items_of(
+                round_, dialect, lived, history[: exchange.start]
+            )
             lived += rounds[key]
         done = reply_end(history, exchange.start)
         if exchange.rounds and any(exchange.rounds[-1].answers):
