@@ -37,6 +37,8 @@ class Report:
     events: Counter[str] = field(default_factory=Counter)
     usage: list[Usage] = field(default_factory=list)
     """Of each round."""
+    own_calls: list[tuple[str, Usage]] = field(default_factory=list)
+    """The model and usage of each summary that foldline asked for."""
     added_seconds: float = 0
     """From the request's last byte to the first sending."""
 

@@ -10,6 +10,7 @@ from foldline.compact import Context
 from foldline.dialects.reply import MISSHAPEN
 from foldline.engine.briefing import completed, messages_for
 from foldline.engine.report import Report
+from foldline.history import Usage
 from foldline.settings import Settings
 
 log = logging.getLogger("foldline")
@@ -43,7 +44,7 @@ class Summariser:
         if tokens < FEWEST_TOKENS:
             return context
         try:
-            smaller = await self._summarised(context, tokens)
+            smaller = await self._summarised(context, tokens, report)
         except NoSummary as error:
             report.events["summary_failures"] += 1
             log.warning("%s: the mechanical digest stands: %s", report.session, error)
@@ -51,7 +52,7 @@ class Summariser:
         report.events["summaries"] += 1
         return smaller
 
-    async def _summarised(self, context: Context, tokens: int) -> Context:
+    async def _summarised(self, context: Context, tokens: int, report: Report) -> Context:
         run, settings = context.folded_run(), self._settings
         messages = await asyncio.to_thread(messages_for, run, tokens, settings.summary_window)
         try:
@@ -61,6 +62,10 @@ class Summariser:
             raise NoSummary(f"no summary came in {settings.summary_timeout:g} s") from None
         except httpx.HTTPError as error:
             raise NoSummary(f"the summary request failed ({type(error).__name__})") from None
+        with suppress(*MISSHAPEN):
+            usage = response.json()["usage"]
+            billed = Usage(int(usage["prompt_tokens"]), output=int(usage["completion_tokens"]))
+            report.own_calls.append((str(settings.summary_model), billed))
         text = _text_of(response)
         smaller = await asyncio.to_thread(lambda: context.summarised(completed(text, run, tokens)))
         if smaller is None:
