@@ -281,8 +281,16 @@ def empty_final_output(events):
     events[-1]["response"] = events[-1]["response"] | {"output": []}
 
 
+def only_the_ends(events):
+    return [events[0], events[-1]]
+
+
+def only_text_streamed(events):
+    return [event for event in events if not event.get("output_index")]
+
+
 @pytest.mark.parametrize(
-    "edit", [unnumbered_deltas, empty_final_output, lambda events: [events[0], events[-1]]]
+    "edit", [unnumbered_deltas, empty_final_output, only_the_ends, only_text_streamed]
 )
 def test_the_sdk_accepts_rounds_merged_from_a_gateways_streams(edit, endpoint, start):
     endpoint.script(reply("One. ", calls=[recall()], edit=edit), say("Two.", edit=edit))

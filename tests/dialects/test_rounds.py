@@ -5,6 +5,8 @@ import json
 import anthropic
 import openai
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.agent import FORMS, Agent, Refused, events_of, every_dialect, every_wire
 from tests.dialects.support import TOOLS, WINDOW, breaks, read, recall, streamed_reply, work
@@ -251,3 +253,33 @@ def test_an_unreadable_event_passes_unless_it_might_hold_a_guarded_call(dialect,
         assert b"could not check" in sent and b"two" not in sent and b"broken" not in sent
     else:
         assert sent == stream
+
+
+def spoiled(value, draw):
+    """A copy with one field removed, or replaced by a value of any type."""
+    holder = value = json.loads(json.dumps(value))
+    while True:
+        key = draw(
+            st.sampled_from(list(holder if isinstance(holder, dict) else range(len(holder))))
+        )
+        if not (isinstance(holder[key], dict | list) and holder[key] and draw(st.integers(0, 3))):
+            break
+        holder = holder[key]
+    holder[key] = draw(st.sampled_from([None, 1, "", "\ud83d", [], [1], [{}], {"a": 1}, ...]))
+    if holder[key] is ...:
+        del holder[key]
+    return value
+
+
+@every_dialect
+def test_no_misshapen_event_keeps_a_stream_from_its_end(dialect, endpoint):
+    [stream] = streams_of(dialect, endpoint, reply("A", thinking="B", calls=[recall(), read(1)]))
+
+    @settings(derandomize=True, deadline=None, max_examples=200, database=None)
+    @given(st.data())
+    def check(data):
+        events = spoiled(events_of(stream), data.draw)
+        frames = b"".join(b"data: %b\n\n" % json.dumps(event).encode() for event in events)
+        assert relayed(dialect, [frames], lambda frames: [frames])[0].endswith(b"\n\n")
+
+    check()

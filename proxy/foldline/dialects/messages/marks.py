@@ -34,10 +34,10 @@ def with_marks(request: Request, items: Sequence[Item]) -> Sequence[Item]:
         # The next request starts with foldline's answers too, so they belong in the cache.
         places = places - {max(places)} | {len(items) - 1}
     if reply > 0 and _out_of_reach(items, reply, places):
-        if _marks_in(request) >= MOST_MARKS and len(places) > 1:
-            places = places - {min(places)} | {reply - 1}
-        elif _marks_in(request) < MOST_MARKS:
+        if _marks_in(request) < MOST_MARKS:
             places.add(reply - 1)
+        elif len(places) > 1:
+            places = places - {min(places)} | {reply - 1}
     if places == present:
         return items
     changed = list(items)

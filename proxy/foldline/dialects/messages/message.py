@@ -139,7 +139,7 @@ def text_of(blocks: list[Json]) -> str:
 
 def calls_of(blocks: list[Json]) -> list[Call]:
     return [
-        Call(block["id"], block["name"], dump(block.get("input") or {}).decode())
+        Call(str(block["id"]), str(block["name"]), dump(block.get("input") or {}).decode())
         for block in blocks
         if block["type"] == "tool_use"
     ]

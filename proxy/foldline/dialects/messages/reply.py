@@ -104,7 +104,7 @@ class MessagesStream(StreamedReply):
     def _start_block(self, frame: bytes, event: Json) -> Event:
         block = self._at[event["index"]] = Block(dict(event["content_block"]))
         if block.fields["type"] == "tool_use":
-            block.name = block.fields["name"]
+            block.name = str(block.fields["name"])
             block.call = self._calls
             self._calls += 1
         self._blocks.append(block)

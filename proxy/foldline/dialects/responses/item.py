@@ -130,9 +130,7 @@ def call_of(item: Json) -> Call | None:
     """The call that an item makes, if an output has to answer it."""
     kind = kind_of(item)
     if kind in ARGUMENTS:
-        return Call(
-            item.get("call_id") or "", item.get("name") or "", item.get(ARGUMENTS[kind]) or ""
-        )
+        return Call(*(str(item.get(key) or "") for key in ("call_id", "name", ARGUMENTS[kind])))
     if kind == "mcp_approval_request":
         return Call(item["id"], kind, dump({"id": item["id"], "name": item.get("name")}).decode())
     if kind.endswith("_call") and item.get("call_id"):

@@ -110,15 +110,22 @@ class ResponsesStream(StreamedReply):
             return [Event(Part.IDLE if self._slots else part, frame, event)]
         self._final = response
         output = response.get("output") or []
-        events: list[Event] = []
-        if not self._slots:  # some gateways stream nothing but the final event
-            for place, item in enumerate(output):
-                self._slots.append(slot := Slot(item, place, call_of(item), done=True))
-                events += _streamed(slot)
-        elif len(output) == len(self._slots):
+        if len(output) == len(self._slots):
             for slot, item in zip(self._slots, output, strict=True):
                 slot.item = slot.item if slot.done else item
+        events: list[Event] = []
+        for item in self._not_streamed(output):
+            self._slots.append(slot := Slot(item, len(self._slots), call_of(item), done=True))
+            events += _streamed(slot)
         return [*events, Event(part, frame, event)]
+
+    def _not_streamed(self, output: list[Json]) -> list[Json]:
+        """Some gateways give the calls, or the whole output, only in the final event."""
+        if not self._slots:
+            return output
+        streamed = {slot.call.id for slot in self._slots if slot.call}
+        unseen = [item for item in output if (call := call_of(item)) and call.id not in streamed]
+        return unseen if len(output) > len(self._slots) else []
 
     def write(self, event: Event) -> bytes:
         data = event.data
@@ -138,7 +145,10 @@ class ResponsesStream(StreamedReply):
             if response != data["response"]:
                 changes["response"] = response
         number = data.get("sequence_number")
-        self._sequence = max(number or 0, 0) if self._sequence is None else self._sequence + 1
+        if self._sequence is None:
+            self._sequence = max(number, 0) if isinstance(number, int) else 0
+        else:
+            self._sequence += 1
         if number is not None and number != self._sequence:
             changes["sequence_number"] = self._sequence
         if event.frame and not changes:
@@ -234,10 +244,15 @@ def open_calls(output: list[Json]) -> list[int]:
 
 def without_own_tools(response: Json, agents: Collection[str]) -> Json:
     """A response repeats the catalogue that it was asked with."""
-    tools = response.get("tools") or ()
-    names = [tool.get("name") or "" for tool in tools]
-    own = {name for name in names if name.startswith(OWN_TOOLS) and name not in agents}
-    return response | {"tools": [t for t in tools if t.get("name") not in own]} if own else response
+
+    def is_own(tool: object) -> bool:
+        name = str(tool.get("name")) if isinstance(tool, dict) else ""
+        return name.startswith(OWN_TOOLS) and name not in agents
+
+    tools = response.get("tools")
+    if not isinstance(tools, list) or not any(map(is_own, tools)):
+        return response
+    return response | {"tools": [tool for tool in tools if not is_own(tool)]}
 
 
 def _link(given: Json, last: Json, hidden: Collection[int]) -> Link | None:
@@ -247,7 +262,7 @@ def _link(given: Json, last: Json, hidden: Collection[int]) -> Link | None:
     places = open_calls(last["output"])
     unanswered = [last["output"][places[call]] for call in sorted(hidden)]
     outputs = [
-        Raw(write_item(Item(Role.RESULT, NOT_RUN, call_id=call["call_id"]), call["type"]))
+        Raw(write_item(Item(Role.RESULT, NOT_RUN, call_id=call.get("call_id", "")), call["type"]))
         for call in unanswered
     ]
     return Link(
