@@ -28,6 +28,7 @@ def drive(url: str, pause: float, runs: int | None = None) -> None:
             # A learned window belongs to one key, so a new key meets the overflow anew.
             key = f"demo-{secrets.token_hex(4)}"
             try:
+                httpx.get(f"{url}/models", trust_env=False)  # many agents start so
                 for response in work(url, Audit(hosts, troubled=troubled), model, key):
                     response.raise_for_status()
                     time.sleep(pause)
