@@ -3,16 +3,19 @@
 import asyncio
 import re
 from collections.abc import Container
+from os.path import commonprefix
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from foldline.history.item import REFERENCE_DIGITS
 from foldline.legible import legible, moment
 
 HOME = "/foldline/"
+LEADING_LINES = 3
+_NOTE = re.compile(r"(\[foldline: .{0,600}\])")
 _REFERENCE = re.compile(rf"(fold:[0-9a-f]{{{REFERENCE_DIGITS}}})")
 
 
@@ -23,13 +26,24 @@ def short(number: float) -> str:
     return f"{number:.0f}"
 
 
-def linked(text: str, session: str, archived: Container[str]) -> Markup:
-    """The text, in which each reference that the archive holds leads to its original."""
+def annotated(text: str, session: str, archived: Container[str]) -> Markup:
+    """A replacement, with foldline's own words marked and its references leading to originals."""
     link = Markup('<a href="{0}sessions/{1}/{2}">{2}</a>')
-    parts = _REFERENCE.split(text)
+
+    def linked(part: str) -> Markup:
+        pieces = _REFERENCE.split(part)
+        return Markup().join(link.format(HOME, session, p) if p in archived else p for p in pieces)
+
+    parts = map(linked, _NOTE.split(text))
     return Markup().join(
-        link.format(HOME, session, p) if p in archived else escape(p) for p in parts
+        Markup("<mark>{}</mark>").format(p) if n % 2 else p for n, p in enumerate(parts)
     )
+
+
+def shared_opening(original: str, replacement: str) -> int:
+    """The length of the lines that both begin with, less a few to lead up to the difference."""
+    lines = commonprefix([original, replacement]).split("\n")[: -1 - LEADING_LINES]
+    return sum(map(len, lines)) + len(lines)
 
 
 _TEMPLATES = Environment(
@@ -40,9 +54,9 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals["home"] = HOME
+_TEMPLATES.globals.update(home=HOME, shared_opening=shared_opening)
 _TEMPLATES.filters.update(
-    short=short, linked=linked, moment=moment, figure="{:,}".format, percent="{:.0%}".format
+    short=short, annotated=annotated, moment=moment, figure="{:,}".format, percent="{:.0%}".format
 )
 
 

@@ -1,0 +1,87 @@
+"""With `budget_pressure` and a set window, one conversation always gives the same prompts."""
+
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from foldline.engine import shared
+from tests.agent import every_dialect
+from tests.endpoint import Call, reply
+from tests.inspector.stored import SMALL
+from tests.runs import RECALL, page, surveyor
+
+TURNS, RECALLING_TURN = 18, 11
+
+
+@pytest.fixture
+def converse(endpoint):
+    """Runs the conversation under a key, and gives every prompt that the endpoint got for it."""
+
+    def model(request):
+        turn = int(request.headers["x-turn"])
+        if turn == RECALLING_TURN and request.results[-1].name != RECALL:
+            return reply(calls=[Call(RECALL, {"search": "river stone field"}, "call_recall")])
+        return reply(calls=[Call("survey", {"plot": turn}, f"call_{turn}")])
+
+    def converse(proxy, dialect, key, before_turn=lambda agent, turn: None):
+        agent = surveyor(proxy, dialect, key=key, headers={"x-run": key})
+        for turn in range(TURNS):
+            before_turn(agent, turn)
+            agent.headers["x-turn"] = str(turn)
+            agent.ask()
+            agent.results(page(turn % 13))
+        prompts = [each.parts for each in endpoint.requests if each.headers["x-run"] == key]
+        assert len(prompts) == TURNS + 1 and "fold:" in str(prompts[-1])
+        return prompts
+
+    endpoint.otherwise = model
+    return converse
+
+
+@every_dialect
+def test_under_load_and_with_a_cache_too_small_for_it(start, converse, dialect):
+    alone = converse(start(**SMALL), dialect, "alone")
+    proxy = start(**SMALL, cache_mb=1)
+    with ThreadPoolExecutor(8) as agents:
+        runs = list(agents.map(lambda n: converse(proxy, dialect, f"key-{n}"), range(8)))
+    assert runs == [alone] * 8
+
+
+@every_dialect
+def test_with_a_restart_before_every_other_turn(start, converse, dialect):
+    proxies = [start(**SMALL)]
+
+    def restart(agent, turn):
+        if turn % 2:
+            proxies.append(start(**SMALL))
+            agent.url = proxies[-1].url
+
+    assert converse(proxies[0], dialect, "a") == converse(proxies[0], dialect, "b", restart)
+
+
+@every_dialect
+def test_with_a_day_between_turns(start, converse, monkeypatch, dialect):
+    def wait_a_day(agent, turn):
+        agent.fields |= {"prompt_cache_retention": "5m"} if dialect != "messages" else {}
+        monkeypatch.setattr(shared, "time", lambda: time.time() + 86_400)
+
+    proxy = start(**SMALL)
+    assert converse(proxy, dialect, "a") == converse(proxy, dialect, "b", wait_a_day)
+    assert proxy.report(2 * TURNS - 1).cache_expired
+
+
+def test_with_two_replicas_on_a_store_that_stalls(start, converse, tmp_path):
+    replicas = start(**SMALL), start(**SMALL)
+    with closing(sqlite3.connect(tmp_path / "foldline.db", check_same_thread=False)) as db:
+
+        def stall(agent, turn):
+            agent.url = replicas[turn % 2].url
+            if turn == RECALLING_TURN + 1:
+                db.execute("BEGIN IMMEDIATE")
+                threading.Timer(0.6, db.rollback).start()
+
+        assert converse(replicas[0], "chat", "a") == converse(replicas[0], "chat", "b", stall)
