@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -106,6 +107,9 @@ def test_ctrl_c_at_a_terminal_reaches_the_agent_once(place):
         assert screen.readline().endswith("got SIGINT\n")
         it.terminate()
         assert screen.readline().startswith("foldline: ")
+        while it.poll() is None:
+            it.send_signal(signal.SIGINT)
+            time.sleep(0.001)
         assert it.wait(30) == 7
 
 

@@ -104,10 +104,10 @@ def _log_to_file() -> Path:
 
 def summary(reports: Sequence["Report"], log: Path) -> str:
     turns = [report for report in reports if report.tokens_in and not report.passed]
-    if not turns:
-        if any(report.passed != "other_route" for report in reports):
-            return f"no tokens saved, since no model call could be read; see {log}"
+    if not reports:
         return "no tokens saved, since no model call came through the proxy"
+    if not turns:
+        return f"no tokens saved in {_counted(len(reports), 'request')}; {log} says why"
     asked = sum(turn.tokens_in for turn in turns)
     hidden_rounds = (usage for turn in turns for usage in turn.usage[:-1])
     sent = sum(turn.tokens_sent for turn in turns) + sum(usage.prompt for usage in hidden_rounds)

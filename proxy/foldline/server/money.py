@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from foldline.engine.report import Report
-from foldline.prices import listed_window, prices_of
 from foldline.savings import Bills, bills_for
 
 
@@ -31,9 +30,5 @@ class Cashier:
         """The first call is slow: make it off the event loop."""
         with suppress(IndexError):  # another thread may take the last one
             while self._waiting:
-                self._price(self._waiting.popleft())
-
-    def _price(self, report: Report) -> None:
-        prices = prices_of(report.model)
-        self._book(prices and bills_for(report, prices, listed_window(report.model)))
-        self._has_prices = True
+                self._book(bills_for(self._waiting.popleft()))
+                self._has_prices = True

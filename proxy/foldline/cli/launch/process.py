@@ -30,6 +30,8 @@ def run_to_end(argv: Sequence[str], env: Mapping[str, str]) -> int:
     for number in early:
         agent.send_signal(number)
     status = agent.wait()
+    # People leave an agent by pressing Ctrl-C several times; a late one must not lose its status.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     return status if status >= 0 else 128 - status
 
 
