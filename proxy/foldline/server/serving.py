@@ -1,9 +1,11 @@
 """Running the app on a socket: for good, or in a thread for as long as a command needs it."""
 
+import asyncio
 import logging
 import socket
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -99,7 +101,24 @@ def run_alone(
 @contextmanager
 def in_background(app: ASGIApp) -> Iterator[str]:
     """Serve on a free loopback port, and give the origin."""
-    server = uvicorn.Server(uvicorn.Config(app, **UVICORN, timeout_graceful_shutdown=1))
+    stop: Future[None] = Future()
+
+    class Server(uvicorn.Server):
+        """With no request in flight it stops at once, where uvicorn's own pauses for 0.2 s."""
+
+        async def main_loop(self) -> None:
+            await asyncio.wrap_future(stop)
+
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            if self.server_state.tasks:
+                return await super().shutdown(sockets)
+            for listening in self.servers:
+                listening.close()
+            for connection in list(self.server_state.connections):
+                connection.shutdown()
+            return await self.lifespan.shutdown()
+
+    server = Server(uvicorn.Config(app, **UVICORN, timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0), backlog=BACKLOG) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -108,5 +127,5 @@ def in_background(app: ASGIApp) -> Iterator[str]:
                 thread.join(0.005)
             yield origin_of(listener)
         finally:
-            server.should_exit = True
+            stop.set_result(None)
             thread.join()
