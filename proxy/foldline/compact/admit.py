@@ -12,7 +12,7 @@ from foldline.compact.pins import pin_of
 from foldline.compact.pointers import SHORTEST_RUN_CHARS, Source, pointed
 from foldline.compact.rereads import Reads, is_notice
 from foldline.compact.rules import Mechanism, Rules
-from foldline.compact.view import Slot, View
+from foldline.compact.view import Slot, View, chars_in
 from foldline.history import Call, Item, Role, Step, split_lines, steps_of
 
 LABEL_CHARS = 40
@@ -130,7 +130,14 @@ def admit(
         return view
     admission = Admission(view, history, rules, limits or Limits())
     admission.admit(view.length)
-    shown = [slot.item(history) for slot in admission.slots[len(view.slots) :]]
-    ledger = view.ledger.extended(history, shown, rules, has_tools)
-    tally, sightings = +admission.tally, admission.sightings
-    return View(admission.slots, len(history), view.cut, tally, ledger, sightings, view.shelf)
+    added = admission.slots[len(view.slots) :]
+    return View(
+        admission.slots,
+        len(history),
+        view.cut,
+        +admission.tally,
+        view.ledger.extended(history, [slot.item(history) for slot in added], rules, has_tools),
+        admission.sightings,
+        view.shelf,
+        view.chars + chars_in(added),
+    )

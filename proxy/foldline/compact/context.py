@@ -1,6 +1,7 @@
 """One history on its way to the model: its view, its size, and the ways to make it smaller."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -53,7 +54,10 @@ class Context:
 
     @cached_property
     def counted(self) -> int:
-        """The size of the request by the local count."""
+        """The size of the request by the local count.
+
+        A running total would drift: clients drop old reasoning from items that the view keeps.
+        """
         return self.budget.fixed + sum([item.tokens for item in self.items])
 
     @property
@@ -98,7 +102,9 @@ class Context:
     def measured(self, reported: int) -> "Context":
         """This context, calibrated by what the endpoint counted for it."""
         state = structs.replace(self.state, counted=self.counted, reported=reported)
-        return replace(self, state=state, earlier=self.view)
+        measured = copy(self)  # unlike `replace`, it keeps the view, the items and their size
+        vars(measured)["state"] = state
+        return measured
 
     def folded_run(self) -> list[Item]:
         """The originals that the digest stands for, with the orders between them."""

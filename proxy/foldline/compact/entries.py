@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from foldline.compact.bounds import code_in
 from foldline.compact.calls import Purpose, brief, opening, path_of, purpose_of, strings_in
-from foldline.history import Call, Item, Step
+from foldline.history import Call, Item, Step, split_lines
 
 CALL_CHARS = 200
 OUTCOME_CHARS = 60
@@ -91,7 +91,7 @@ def _outcome(result: Item) -> str:
     failed = "failed: " * result.failed
     if len(result.text) <= OUTCOME_CHARS and not result.attachment:
         return failed + (opening(result.text, OUTCOME_CHARS) or "no output")
-    lines = result.text.count("\n") + 1
+    lines = len(split_lines(result.text))
     if lines <= 2 or result.failed:
         return f"{failed}{opening(result.text, OUTCOME_CHARS)} {result.ref}"
     return f"{lines} lines, {result.ref}"

@@ -15,7 +15,7 @@ from foldline.compact.pins import pinned
 from foldline.compact.recent import count_recent, show_recent
 from foldline.compact.rules import Rules
 from foldline.compact.state import RECOVERY_STEPS, Checkpoint
-from foldline.compact.view import Slot, View
+from foldline.compact.view import Slot, View, chars_in
 from foldline.history import Item, Role, Step, steps_of
 
 RECENT_SHARE = 0.25
@@ -75,7 +75,14 @@ class Fold:
             _post(digest.signpost(), slots, history, cut)
         spared = recent.ledger.spared + self._spared(slots[: len(held.slots)])
         ledger = replace(recent.ledger, loose=loose, spared=spared, steps=0, outcomes=())
-        return replace(recent, slots=slots, ledger=ledger, shelf=library.shelf(), cut=cut)
+        return replace(
+            recent,
+            slots=slots,
+            ledger=ledger,
+            shelf=library.shelf(),
+            cut=cut,
+            chars=chars_in(slots),
+        )
 
     def _held(self, folded: Sequence[Step]) -> tuple[Held, int]:
         """The pins and bridges among these steps, and the space that they leave."""

@@ -40,6 +40,8 @@ class View:
     ledger: Ledger = field(default_factory=Ledger)
     sightings: Sightings = field(default_factory=Sightings)
     shelf: Shelf = field(default_factory=Shelf)
+    chars: int = 0
+    """Of the texts that its slots hold."""
 
     def items(self, history: Sequence[Item]) -> list[Item]:
         return [history[slot[0]] if slot[1] is None else slot.item(history) for slot in self.slots]
@@ -47,5 +49,8 @@ class View:
     @property
     def weight(self) -> int:
         """About how many bytes it keeps alive."""
-        texts = sum([len(text) for _, text, _ in self.slots if text])
-        return SLOT_BYTES * len(self.slots) + texts + self.sightings.weight + self.shelf.weight
+        return SLOT_BYTES * len(self.slots) + self.chars + self.sightings.weight + self.shelf.weight
+
+
+def chars_in(slots: Sequence[Slot]) -> int:
+    return sum([len(text) for _, text, _ in slots if text])
