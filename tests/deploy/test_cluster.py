@@ -19,7 +19,7 @@ def test_two_replicas_on_a_redis_cluster_send_what_one_foldline_sends(endpoint, 
         agent = Agent("", tools={"read_file": read_file}).user("Read everything.")
         for _, agent.url in zip(range(TURNS + 1), cycle(urls)):
             agent.step()
-        return [sent.body for sent in endpoint.requests[before:]]
+        return [sent.parts for sent in endpoint.requests[before:]]
 
     alone = prompts(start(window=WINDOW).url)
     with (
