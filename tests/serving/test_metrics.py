@@ -4,6 +4,7 @@ import sys
 
 from pytest import approx
 
+from foldline.history import count_tokens
 from tests.agent import CLIENT, Agent, every_wire
 from tests.endpoint import Endpoint, call, refuse, reply
 from tests.redis_server import RedisServer, wait_until
@@ -29,7 +30,7 @@ def test_response_headers_give_the_request_s_sizes(dialect, stream, endpoint, st
     answer = with_a_long_result(proxy, endpoint, dialect=dialect, stream=stream).ask()
     asked, sent = (int(answer.response.headers[name]) for name in SIZES)
     assert (asked, sent) == (proxy.report(1).tokens_in, proxy.report(1).tokens_sent)
-    assert asked > 4 * sent and sent == approx(endpoint.requests[-1].tokens, rel=0.25)
+    assert asked > 4 * sent and sent == approx(count_tokens(endpoint.requests[-1].text), rel=0.2)
 
 
 def test_a_request_that_only_passes_through_has_no_sizes(start):

@@ -69,7 +69,7 @@ def test_the_port_accepts_only_once_the_proxy_is_ready(endpoint, tmp_path):
             wait_until(lambda: accepts(proxy))
             assert "the store is down" in proxy.log
             line = f"ready: set OPENAI_BASE_URL={proxy.url} (upstream {endpoint.url}, store "
-            assert proxy.ready().log.endswith(f"{line}{redis.url}/0)\n")
+            assert f"{line}{redis.url}/0)\n" in proxy.ready().log
             assert "hunter2" not in proxy.log
 
 
@@ -105,7 +105,8 @@ def test_workers_leave_when_their_supervisor_is_killed(endpoint, tmp_path):
 @one_or_two
 def test_ctrl_c_stops_it_quietly(workers, endpoint, tmp_path):
     with Served(tmp_path, endpoint.url, workers=workers) as proxy:
-        before = proxy.ready().log
+        wait_until(lambda: "inspector: " in proxy.log, 60)
+        before = proxy.log
         os.killpg(proxy.process.pid, signal.SIGINT)
         assert proxy.process.wait(20) in (0, 130)
         assert proxy.log.strip() == before.strip()

@@ -71,8 +71,10 @@ class Desk:
         self._board = plan.board
         self._rounds = 0
         taken = {tool.call_id for tool in request.tools}
-        offered = shared.tools if request.tools and self._folding else ()
-        self.catalogue = tuple(tool for tool in offered if tool.name not in taken)
+        offered = shared.tools if request.tools and not request.untouchable else ()
+        # Shadow mode adds none of them, but counts what they would cost.
+        self.counted_tools = tuple(tool for tool in offered if tool.name not in taken)
+        self.catalogue = self.counted_tools if folding else ()
         self._own = {tool.name for tool in self.catalogue}
 
     @property

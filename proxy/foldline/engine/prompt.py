@@ -207,7 +207,8 @@ class Prompt:
         return sum([item.tokens for item in (*self.request.instructions, *self.request.tools)])
 
     def _budget(self) -> Budget:
-        fixed, reply = self._fixed() + tokens_of(self._desk.catalogue), self.request.reply_tokens
+        fixed = self._fixed() + tokens_of(self._desk.counted_tools)
+        reply = self.request.reply_tokens
         if self.window is None:
             return Budget(None, fixed, reply)
         tokens = self.window.tokens

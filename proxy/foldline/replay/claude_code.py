@@ -7,7 +7,7 @@ results, or a user's message. Rewinds, sub-agents and compactions then follow fr
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from foldline.dialects.messages.message import as_blocks
 from foldline.dialects.wire import Json
@@ -37,12 +37,14 @@ class Node:
     role: str = "user"
     blocks: list[Json] = field(default_factory=list)
     results: list[Json] = field(default_factory=list)
+    reminders: list[Json] = field(default_factory=list)
+    """Claude Code's own notes, which it sends after the results."""
     model: str = ""
     """Of a reply that the endpoint was asked for."""
     reported: int = 0
 
     def messages(self) -> list[Message]:
-        contents = ((self.role, self.blocks), ("user", self.results))
+        contents = ((self.role, self.blocks), ("user", self.results + self.reminders))
         return [
             message_of(MESSAGES, {"role": role, "content": content}, self.place)
             for role, content in contents
@@ -98,7 +100,10 @@ class Tree:
         parent = entry.get("parentUuid", "")
         node = None if parent is None else self._by_entry.get(parent, self._latest.get(agent))
         if entry.get("type") == "user":
-            node = self._user(entry["message"], Node(node, place, agent))
+            if entry.get("isMeta") and node and node.results:
+                node.reminders += as_blocks(entry["message"]["content"])
+            else:
+                node = self._user(entry["message"], Node(node, place, agent))
         elif entry.get("type") == "assistant" and not entry.get("isApiErrorMessage"):
             node = self._assistant(entry["message"], Node(node, place, agent, "assistant"))
         elif segment := (entry.get("compactMetadata") or {}).get("preservedSegment"):
@@ -143,9 +148,7 @@ class Tree:
             kept.append(node)
             node = node.parent
         for old in reversed(kept):
-            anchor = self._kept(
-                Node(anchor, old.place, old.agent, old.role, old.blocks, old.results)
-            )
+            anchor = self._kept(replace(old, parent=anchor, model=""))
         return anchor
 
     def _kept(self, node: Node) -> Node:

@@ -83,6 +83,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
 
     def for_model(self, model: str) -> "Plan":
         """What was learned of one model's window and vocabulary says nothing of another's."""
+        model = model.encode(errors="replace").decode()  # a record cannot hold half a character
         if model == self.model:
             return self
         fold = structs.replace(self.fold, counted=0, reported=0)
