@@ -73,6 +73,9 @@ class Turn:
             self.report.passed = "token_count"
             return await self.agent.relay(await self.endpoint.send(self.render()))
         line = Line(self.endpoint, self.agent, prompt.dialect, prompt.request)
+        if self.folding and (warning := await self.engine.warnings.due(self.parsed, self.report)):
+            await line.refuse(warning)
+            return await self.write_down(warning.status)
         asked: Derived | None = None
         said = ""
         while True:

@@ -11,6 +11,7 @@ from foldline.engine.parsing import Parsed, parse
 from foldline.engine.ports import Incoming
 from foldline.engine.scribe import Scribe
 from foldline.engine.summary import Summariser
+from foldline.engine.warning import Warnings
 from foldline.engine.windows import Windows
 from foldline.guards import Guards, PathGuard, SearchGuard, repetition
 from foldline.session.archive import Archive
@@ -53,6 +54,7 @@ class Engine:
         self._items: KnownItems = Recent(cache_bytes * 2 // 3, weight_of)
         self.memory = Memory(self.vault, cache_bytes // 3, stores_summaries=settings.archive)
         self.links = Links(self.vault)
+        self.warnings = Warnings(self.vault)
         self.archive = Archive(self.vault) if settings.archive else None
         self.scribe = Scribe(self.vault, keeps_text=settings.archive)
         self.windows = Windows(settings)

@@ -6,6 +6,7 @@ from itertools import chain
 from msgspec import Raw
 
 from foldline.dialects.base import Reader, Request
+from foldline.engine.limits import ITEMS
 from foldline.engine.parsing import Parsed
 from foldline.engine.ports import Incoming
 from foldline.engine.scribe import Scribe
@@ -46,7 +47,9 @@ class OfflineEngine(Engine):
 
     async def parse(self, incoming: Incoming) -> Parsed:
         keys = Keys(incoming.dialect.name.encode(), self._next.history)
-        return Parsed(incoming.dialect, self._next, keys, size=0, new_bytes=0)
+        return Parsed(
+            incoming.dialect, self._next, keys, size=0, new_bytes=0, nearest_limit=ITEMS.share(0)
+        )
 
     def _read_all(self, pieces: Sequence[Raw | bytes], read: Reader) -> list[Item]:
         reading, recorded = Reading(self._items, TENANT), self._recorded.get

@@ -8,15 +8,9 @@ from collections.abc import AsyncIterator
 import zstandard
 from starlette.types import Receive
 
-from foldline.engine.ports import Declined
+from foldline.engine.limits import BODY, MB
 
-# Providers refuse bodies of 32 to 50 MB, but the agent's grows on while ours stays folded.
-LARGEST_BODY = 256 << 20
-
-
-class TooLarge(Declined):
-    def __init__(self) -> None:
-        super().__init__(413, f"foldline takes a body of at most {LARGEST_BODY >> 20} MB.")
+LARGEST_BODY = BODY.most * MB
 
 
 class AgentLeft(Exception):
@@ -37,7 +31,7 @@ async def read_body(receive: Receive) -> bytes:
         chunks.append(chunk)
         size += len(chunk)
         if size > LARGEST_BODY:
-            raise TooLarge
+            raise BODY.refusal()
     return b"".join(chunks)
 
 
@@ -56,5 +50,5 @@ def decompress(body: bytes, coding: str) -> bytes:
     except (zstandard.ZstdError, zlib.error, OSError, EOFError):
         return body
     if len(plain) > LARGEST_BODY:
-        raise TooLarge
+        raise BODY.refusal()
     return plain
