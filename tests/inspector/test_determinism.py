@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from foldline.engine import shared
+from foldline.session.vault import PATIENCE_SECONDS
 from tests.agent import every_dialect
 from tests.endpoint import Call, reply
 from tests.inspector.stored import SMALL
@@ -82,6 +83,6 @@ def test_with_two_replicas_on_a_store_that_stalls(start, converse, tmp_path):
             agent.url = replicas[turn % 2].url
             if turn == RECALLING_TURN + 1:
                 db.execute("BEGIN IMMEDIATE")
-                threading.Timer(0.6, db.rollback).start()
+                threading.Timer(3 * PATIENCE_SECONDS, db.rollback).start()
 
         assert converse(replicas[0], "chat", "a") == converse(replicas[0], "chat", "b", stall)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from time import time
 
-from foldline.compact import Rules, Signals
+from foldline.compact import Policy, Rules, Signals
 from foldline.dialects.base import Request
 from foldline.engine.offload import offload
 from foldline.engine.parsing import Parsed, parse
@@ -50,7 +50,8 @@ class Engine:
         self.tools = (RECALL, BOARD) if settings.task_board else (RECALL,)
         self.summariser = Summariser(settings) if settings.summary_model else None
         cache_bytes = settings.cache_mb << 20
-        self.vault = Vault(store, on_store_failure)
+        repeatable = settings.policy is Policy.BUDGET_PRESSURE and settings.window is not None
+        self.vault = Vault(store, on_store_failure, trial=repeatable)
         self._items: KnownItems = Recent(cache_bytes * 2 // 3, weight_of)
         self.memory = Memory(self.vault, cache_bytes // 3, stores_summaries=settings.archive)
         self.links = Links(self.vault)

@@ -15,6 +15,8 @@ T = TypeVar("T")
 log = logging.getLogger("foldline")
 
 PATIENCE_SECONDS = 0.2
+# A lost plan changes a prompt, so a trial waits for a busy store, as long as a probe allows.
+TRIAL_PATIENCE_SECONDS = 2.5
 # After a failure, turns go without the store for this long rather than each waiting on it.
 REST_SECONDS = 2.0
 BACKGROUND_SECONDS = 10.0
@@ -26,8 +28,11 @@ BATCH_BYTES, BATCH_ENTRIES = 64 << 10, 64
 
 
 class Vault:
-    def __init__(self, store: Store, on_failure: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, store: Store, on_failure: Callable[[], None] = lambda: None, *, trial: bool = False
+    ) -> None:
         self.store = store
+        self._patience = TRIAL_PATIENCE_SECONDS if trial else PATIENCE_SECONDS
         self.healthy = True
         self._on_failure = on_failure
         self._resting_until = 0.0
@@ -35,13 +40,13 @@ class Vault:
         self._writer: asyncio.Task[None] | None = None
 
     async def first(self, shelf: str, keys: Sequence[str]) -> Entry | None:
-        return await self._attempt(lambda: self.store.first(shelf, keys), PATIENCE_SECONDS)
+        return await self._attempt(lambda: self.store.first(shelf, keys), self._patience)
 
     async def put(self, entries: Sequence[Entry]) -> None:
-        await self._attempt(lambda: self.store.put(entries), PATIENCE_SECONDS)
+        await self._attempt(lambda: self.store.put(entries), self._patience)
 
-    async def check(self, seconds: float = PATIENCE_SECONDS) -> bool:
-        await self._attempt(self.store.ping, seconds)
+    async def check(self, seconds: float = 0) -> bool:
+        await self._attempt(self.store.ping, max(seconds, self._patience))
         return self.healthy
 
     def put_later(self, entries: Iterable[Entry]) -> None:

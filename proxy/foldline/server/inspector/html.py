@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Container
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -42,8 +42,9 @@ def annotated(text: str, session: str, archived: Container[str]) -> Markup:
 
 def shared_opening(original: str, replacement: str) -> int:
     """The length of the lines that both begin with, less a few to lead up to the difference."""
-    lines = commonprefix([original, replacement]).split("\n")[: -1 - LEADING_LINES]
-    return sum(map(len, lines)) + len(lines)
+    pairs = zip(original.split("\n")[:-1], replacement.split("\n")[:-1], strict=False)
+    same = [line for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
+    return sum(len(line) + 1 for line in same[:-LEADING_LINES])
 
 
 _TEMPLATES = Environment(
