@@ -86,7 +86,11 @@ def test_mini_swe_agent_finishes_a_long_task(endpoint, prove):
     prove(
         task,
         ["mini", "--model", "openai/gpt-5", "--yolo", "--exit-immediately", "--task", PROMPT],
-        {"OPENAI_API_KEY": "made-up", "MSWEA_COST_TRACKING": "ignore_errors"},
+        {
+            "OPENAI_API_KEY": "made-up",
+            "ANTHROPIC_BASE_URL": endpoint.origin,
+            "MSWEA_COST_TRACKING": "ignore_errors",
+        },
         {".config/mini-swe-agent/.env": f"MSWEA_CONFIGURED=1\nOPENAI_BASE_URL={endpoint.url}\n"},
     )
 
