@@ -1,9 +1,16 @@
 """An agent that searches the web, and a record of the searches that it really ran."""
 
+import pytest
+
 from tests.agent import Agent
 from tests.endpoint import call
 
 CHECKPOINT = {"x-foldline-checkpoint": "1"}
+
+# For long runs, and for rules that work alike on each wire once one test has shown all six.
+some_wires = pytest.mark.parametrize(
+    ("dialect", "stream"), [("chat", False), ("responses", True), ("messages", True)]
+)
 
 
 def hits(query, lines=12):

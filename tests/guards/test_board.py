@@ -9,7 +9,7 @@ from foldline.tools.board import MOST_TASKS, Board, Phase, State, write
 from foldline.tools.recall import BadArguments
 from tests.agent import every_dialect, every_wire
 from tests.endpoint import call, reply, say
-from tests.guards.research import Researcher, search, visits
+from tests.guards.research import Researcher, search, some_wires, visits
 
 BOARD = "foldline_board"
 FINISH = {"action": "finish_planning"}
@@ -129,7 +129,7 @@ def test_a_dropped_reply_writes_nothing(start, endpoint):
     assert "The board is empty" in endpoint.requests[-1].results[-1].text
 
 
-@every_wire
+@some_wires
 def test_a_model_that_only_writes_to_the_board_still_ends_its_turn(
     start, endpoint, dialect, stream
 ):

@@ -73,14 +73,8 @@ def test_a_relative_path_needs_the_working_directory():
     "path",
     [
         *("~/a", "~root/a", "$HOME/a", "%APPDATA%/a", "file:///etc/hosts", " /etc/hosts", "@/etc"),
-        *(
-            '["/etc/hosts"]',
-            "/workspace/a\0",
-            "C:a",
-            "{/etc,a}/b",
-            "/workspace/**/../a",
-            "a" * 5000,
-        ),
+        *('["/etc/hosts"]', "/workspace/a\0", "C:a", "{/etc,a}/b", "/workspace/**/../a"),
+        pytest.param("a" * 5000, id="too long"),
     ],
 )
 def test_a_path_that_tools_read_in_different_ways_is_refused(path):
@@ -88,15 +82,19 @@ def test_a_path_that_tools_read_in_different_ways_is_refused(path):
 
 
 @pytest.mark.parametrize(
-    "name",
-    "api_token.txt Secrets.yaml db-password credentials .env .ENV.local a.key a.PEM a.cert".split(),
+    "name", ["api_token.txt", "Secrets.yaml", "db-password", "credentials", "my tokens.md"]
 )
 def test_a_sensitive_name_is_refused_by_word(name):
     assert "secret" in refusal("Read", file_path=f"/workspace/{name}")
 
 
+@pytest.mark.parametrize("name", [".env", ".ENV.local", "a.key", "a.PEM", "a.cert"])
+def test_env_files_keys_and_certificates_are_refused(name):
+    assert "secret" in refusal("Read", file_path=f"/workspace/{name}")
+
+
 @pytest.mark.parametrize(
-    "name", "tokenizer_config.json secretary.md keys.py .envrc a.pem.md".split()
+    "name", ["tokenizer_config.json", "secretary.md", "keys.py", ".envrc", "a.pem.md"]
 )
 def test_a_name_that_only_holds_such_a_word_passes(name):
     assert refusal("Read", file_path=f"/workspace/{name}") is None
@@ -112,14 +110,8 @@ def test_windows_paths_match_with_either_separator_and_in_any_case(path):
 @pytest.mark.parametrize(
     "path",
     [
-        *(
-            r"C:\Work\..\Windows",
-            r"D:\Work\a",
-            r"C:\Work2",
-            r"\Windows\a",
-            r"c:/inputs/a",
-            "/Work/a",
-        ),
+        *(r"C:\Work\..\Windows", r"D:\Work\a", r"C:\Work2"),
+        *(r"\Windows\a", "c:/inputs/a", "/Work/a"),
         *(r"C:\Work\.env.", r"C:\Work\a.key::$DATA", r"C:\Work\SECRET~1", r"\\other\share\team"),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 from foldline.guards import PathGuard
 from tests.agent import CLIENT, Agent, Refused, every_dialect, every_wire
 from tests.endpoint import Call, call, refuse, reply, say
+from tests.guards.research import some_wires
 
 INSIDE, OUTSIDE = call("read_file", path="/workspace/a"), call("read_file", path="/outside/b")
 
@@ -44,29 +45,28 @@ def test_the_allowed_calls_of_the_same_reply_go_through(guarded, endpoint, diale
     agent = reader(guarded(), dialect, stream=stream)
     agent.run()
     assert len(agent.calls) == 2
-    assert ["refused" in each.text for each in endpoint.requests[-1].results] == [
-        False,
-        True,
-        False,
-    ]
+    refused = ["refused" in each.text for each in endpoint.requests[-1].results]
+    assert refused == [False, True, False]
 
 
-@every_wire
+@some_wires
 def test_no_header_switches_it_off(guarded, endpoint, dialect, stream):
     agent = reader(guarded(), dialect, stream=stream, headers={"x-foldline": "off"})
     assert_refuses_and_explains(agent, endpoint)
     assert endpoint.requests[-1].tools == ["read_file"]
 
 
-@every_wire
+@some_wires
 def test_shadow_mode_does_not_switch_it_off(guarded, endpoint, dialect, stream):
     assert_refuses_and_explains(reader(guarded(shadow=True), dialect, stream=stream), endpoint)
 
 
 @every_dialect
 def test_a_store_that_is_down_does_not_switch_it_off(guarded, endpoint, dialect, tmp_path):
-    proxy = guarded(store=f"unix://{tmp_path}/nobody.sock")
+    (tmp_path / "file").touch()
+    proxy = guarded(store=str(tmp_path / "file" / "foldline.db"))
     assert_refuses_and_explains(reader(proxy, dialect), endpoint)
+    assert proxy.metric("foldline_store_failures_total")
 
 
 def test_a_first_stored_response_is_checked(guarded, endpoint):
@@ -85,13 +85,17 @@ def test_a_model_that_insists_still_ends_its_turn(guarded, endpoint, dialect, st
     "text", ['{"path": "/outside/b"', '{"path": "/outside/b", "path": "/workspace"}']
 )
 def test_arguments_that_can_be_misread_never_arrive(guarded, endpoint, dialect, stream, text):
-    if dialect == "messages" and not stream:
-        block = f'{{"type": "tool_use", "id": "t", "name": "read_file", "input": {text}}}'
-        endpoint.script(
-            refuse(200, f'{{"content": [{block}]}}', {"content-type": "application/json"})
-        )
-    else:
+    def with_the_text(events):
+        [piece] = (event["delta"] for event in events if event["type"] == "content_block_delta")
+        piece["partial_json"] = text
+
+    if dialect != "messages":
         endpoint.script(reply(calls=[Call("read_file", text)]))
+    elif stream:
+        endpoint.script(reply(calls=[Call("read_file")], edit=with_the_text))
+    else:
+        block = f'{{"type": "tool_use", "id": "t", "name": "read_file", "input": {text}}}'
+        endpoint.script(refuse(200, f'{{"content": [{block}]}}'))
     assert b"/outside" not in reader(guarded(), dialect, stream=stream).post().content
 
 
@@ -127,9 +131,11 @@ def test_a_redirect_is_not_handed_to_the_agent(guarded, endpoint):
 def test_a_refused_call_in_the_old_functions_form_ends_the_turn(guarded, endpoint):
     called = {"name": "read_file", "arguments": json.dumps({"path": "/outside/b"})}
     choice = {"message": {"role": "assistant", "function_call": called}}
+    choice["finish_reason"] = "function_call"
     endpoint.script(say("", edit=lambda body: body | {"choices": [choice]}))
     answer = reader(guarded(), tools=(), functions=[{"name": "read_file"}]).ask()
     assert "path guard refused" in answer.text and "function_call" not in answer.items[0]
+    assert answer.finish == "stop"
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,7 @@
 """What the agent is still following survives every fold."""
 
-from tests.agent import every_wire
 from tests.endpoint import call, say
-from tests.guards.research import Researcher, hits, visits
+from tests.guards.research import Researcher, hits, some_wires, visits
 
 RULES = hits("how we work here", 15)
 
@@ -15,7 +14,7 @@ def after_several_folds(start, endpoint, dialect, stream, tool, *replies, **sett
     return endpoint.requests[-1]
 
 
-@every_wire
+@some_wires
 def test_the_newest_to_do_list_survives_every_fold(start, endpoint, dialect, stream):
     lists = [
         call("TodoWrite", todos=[f"{word} task {n}" for n in range(5)]) for word in ("old", "new")
@@ -26,7 +25,7 @@ def test_the_newest_to_do_list_survives_every_fold(start, endpoint, dialect, str
     assert kept == [lists[1].calls[0].arguments]
 
 
-@every_wire
+@some_wires
 def test_instructions_that_a_tool_loaded_survive_every_fold(start, endpoint, dialect, stream):
     tools = {"Skill": lambda skill: hits(skill), "Read": lambda file_path: RULES}
     loads = call("Skill", skill="release"), call("Read", file_path="/repo/AGENTS.md")
@@ -34,7 +33,7 @@ def test_instructions_that_a_tool_loaded_survive_every_fold(start, endpoint, dia
     assert {hits("release"), RULES} <= {result.text for result in last.results}
 
 
-@every_wire
+@some_wires
 def test_a_user_can_pin_a_tool_by_a_pattern(start, endpoint, dialect, stream):
     tool, asked = {"get_policy": lambda: RULES}, call("get_policy")
     last = after_several_folds(

@@ -99,9 +99,12 @@ def test_a_later_failure_does_not_undo_a_success():
 
 @pytest.mark.parametrize(
     "name",
-    "web_search WebSearch websearch search_web google_search web_search_exa tavily-search "
-    "internet_search mcp__brave__brave_web_search mcp__tavily__search mcp__ddg__web_search "
-    "duckduckgo_search functions.web_search".split(),
+    [
+        *("web_search", "WebSearch", "websearch", "search_web", "google_search"),
+        *("web_search_exa", "tavily-search", "internet_search", "mcp__brave__brave_web_search"),
+        *("mcp__tavily__search", "mcp__ddg__web_search", "duckduckgo_search"),
+        "functions.web_search",
+    ],
 )
 def test_web_searches_are_known_by_their_usual_names(name):
     assert held(calling(name, query="tides"), calling(name, query="tides"))
@@ -109,9 +112,12 @@ def test_web_searches_are_known_by_their_usual_names(name):
 
 @pytest.mark.parametrize(
     "name",
-    "search grep search_files file_search codebase_search search_direct_flight sql_search "
-    "mcp__github__search_code mcp__google_drive__search mcp__memory__search ToolSearch "
-    "mcp__exa__search_files web_search_history".split(),
+    [
+        *("search", "grep", "search_files", "file_search", "codebase_search"),
+        *("search_direct_flight", "sql_search", "mcp__github__search_code"),
+        *("mcp__google_drive__search", "mcp__memory__search", "ToolSearch"),
+        *("mcp__exa__search_files", "web_search_history"),
+    ],
 )
 def test_a_search_of_files_or_of_a_database_is_never_held(name):
     assert not held(calling(name, query="tides"), calling(name, query="tides"))

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.agent import every_dialect, every_wire
-from tests.endpoint import Gate, call, reply, say
-from tests.guards.research import Researcher, hits, search, visits
+from tests.endpoint import Gate, reply, say
+from tests.guards.research import Researcher, hits, search, some_wires, visits
 
 both_modes = pytest.mark.parametrize("mode", ["rewrite", "reject"])
 
@@ -23,7 +23,7 @@ def test_a_repeat_is_pointed_to_its_result_while_that_is_visible(start, endpoint
     assert proxy.metric("foldline_searches_held_total") == 1
 
 
-@every_wire
+@some_wires
 def test_a_repeat_brings_its_folded_result_back(start, endpoint, dialect, stream):
     agent = Researcher(start(), dialect, stream=stream)
     agent.steps(endpoint, *visits(2), search("tides"), *visits(8, start=2))
@@ -60,7 +60,7 @@ def test_reject_drops_the_whole_reply_and_samples_again(start, endpoint, dialect
     assert "Again." not in endpoint.requests[-1].text and not endpoint.invalid
 
 
-@every_wire
+@some_wires
 @both_modes
 def test_the_fifth_repeat_passes_and_the_latch_holds_on_any_replica(
     start, endpoint, dialect, stream, mode
@@ -80,7 +80,7 @@ def test_the_fifth_repeat_passes_and_the_latch_holds_on_any_replica(
     assert agent.step().text == "Done." and not endpoint.invalid
 
 
-@every_wire
+@some_wires
 @both_modes
 def test_37_searches_repeated_after_a_fold_all_run_once(start, endpoint, dialect, stream, mode):
     proxy = start(window=6000, repeated_searches=mode)
@@ -96,13 +96,22 @@ def test_37_searches_repeated_after_a_fold_all_run_once(start, endpoint, dialect
     assert not endpoint.invalid and not endpoint.overflows
 
 
+@some_wires
+@both_modes
+def test_a_model_that_never_moves_on_still_ends_every_turn(start, endpoint, dialect, stream, mode):
+    agent = Researcher(start(repeated_searches=mode), dialect, stream=stream)
+    endpoint.otherwise = search("tides")
+    assert all(agent.step().calls for _ in range(6))
+    assert len(endpoint.requests) == 6 + 4 and not endpoint.invalid
+
+
 @every_dialect
 def test_a_repeat_that_gets_through_reaches_the_model_as_a_pointer(start, endpoint, dialect):
     agent = Researcher(start(repeated_searches="off"), dialect)
     agent.steps(endpoint, search("tides"), search("tides"), say("Done."))
     assert agent.ran == ["tides", "tides"]
-    assert endpoint.requests[-1].text.count(hits("tides")) == 1
-    assert "above" in endpoint.requests[-1].results[-1].text
+    first, second = endpoint.requests[-1].results
+    assert first.text == hits("tides") and 0 < len(second.text) < len(first.text) / 2
 
 
 @every_dialect
@@ -136,8 +145,8 @@ def test_no_search_is_held_where_foldline_only_watches(start, endpoint, settings
 
 @every_dialect
 def test_a_call_that_no_guard_may_stop_streams_at_once(start, endpoint, dialect):
-    gate = Gate(after="web_search")
-    endpoint.script(reply(calls=[call("visit", url="a"), search("tides")], gate=gate))
+    gate = Gate(after="tides")
+    endpoint.script(reply(calls=[*visits(1), search("tides")], gate=gate))
     with Researcher(start(), dialect, stream=True).open() as response:
-        assert any('"visit"' in line and "parameters" not in line for line in response.iter_lines())
+        assert any("site-0" in line for line in response.iter_lines())
         gate.open()

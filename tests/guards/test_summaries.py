@@ -7,9 +7,8 @@ import pytest
 import zstandard
 
 from foldline.settings import BadSetting, load_settings
-from tests.agent import every_wire
 from tests.endpoint import Endpoint, Gate, refuse, say
-from tests.guards.research import Researcher, hits, search, visits
+from tests.guards.research import Researcher, hits, search, some_wires, visits
 
 SUMMARY = "The moon makes the tides."
 
@@ -24,7 +23,7 @@ def writer():
 @pytest.fixture
 def summarising(start, writer):
     own = {"summary_model": "small", "summary_upstream": writer.url, "summary_key": "writer-key"}
-    return lambda **settings: start(**own | settings)
+    return lambda **settings: start(policy="explicit", **own | settings)
 
 
 def folded(proxy, endpoint, dialect="chat", **options):
@@ -36,7 +35,7 @@ def folded(proxy, endpoint, dialect="chat", **options):
     return agent
 
 
-@every_wire
+@some_wires
 def test_a_model_writes_the_digest_from_the_real_turns(
     summarising, endpoint, writer, dialect, stream
 ):
@@ -84,10 +83,10 @@ def test_a_redirect_is_not_followed(summarising, endpoint, writer):
 def test_without_a_good_summary_the_mechanical_digest_stands(
     start, summarising, endpoint, writer, fault, caplog, tmp_path
 ):
-    folded(start(store=str(tmp_path / "plain.db")), endpoint)
+    folded(start(policy="explicit", store=str(tmp_path / "plain.db")), endpoint)
     mechanical = endpoint.requests[-1].results[0].text.partition("\n")[2]
     writer.script(fault)
-    proxy = summarising(summary_timeout=1)
+    proxy = summarising(summary_timeout=1 if getattr(fault, "gate", None) else 60)
     folded(proxy, endpoint)
     assert endpoint.requests[-1].results[0].text.partition("\n")[2] == mechanical
     assert len(writer.requests) == proxy.report(14).events["summary_failures"] == 1

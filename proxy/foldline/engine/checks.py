@@ -10,12 +10,13 @@ from foldline.engine.report import Report
 from foldline.guards import Guards, Repeats, repetition
 from foldline.history import Call, Item
 
-# Why a reply would reach the agent unread, by the reason for passing its request through.
+# Why a reply would reach the agent unread, and the status with which it is refused.
 UNCHECKABLE = {
     "held_by_endpoint": (400, "the endpoint holds its history: send the whole history instead"),
     "not_understood": (400, "foldline does not understand its body"),
     "several_choices": (400, "it asks for several choices: leave `n` at 1"),
     "other_route": (403, "foldline does not read this route's replies"),
+    "redirected": (502, "the endpoint redirects it: give foldline the new address as its upstream"),
     "internal_error": (500, "foldline failed on it; see its log"),
 }
 
