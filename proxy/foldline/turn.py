@@ -81,6 +81,8 @@ class Turn:
         while True:
             heard = await self.ask(line)
             if isinstance(heard, Refusal):
+                if self.engine.guards.paths and httpx.codes.is_redirect(heard.status):
+                    raise unchecked("redirected", self.report)
                 await line.refuse(heard)
                 return await self.write_down(heard.status)
             asked = asked or prompt.snapshot(time())
