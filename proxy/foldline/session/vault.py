@@ -1,4 +1,7 @@
-"""The store as a turn sees it: it answers quickly or not at all, and never raises."""
+"""The store as a turn sees it: it answers quickly or not at all, and never raises.
+
+Once it has failed, only the background writer tries it, so no turn waits for it a second time.
+"""
 
 import asyncio
 import logging
@@ -6,7 +9,6 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from time import monotonic
 from typing import TypeVar
 
 from foldline_storage import Entry, Store, StoreError
@@ -17,12 +19,12 @@ log = logging.getLogger("foldline")
 PATIENCE_SECONDS = 0.2
 # A lost plan changes a prompt, so a trial waits for a busy store, as long as a probe allows.
 TRIAL_PATIENCE_SECONDS = 2.5
-# After a failure, turns go without the store for this long rather than each waiting on it.
+# Between attempts on a store that is down.
 REST_SECONDS = 2.0
 BACKGROUND_SECONDS = 10.0
-# Writes that no turn waits for are gathered, and outlast an outage until this many turns' are due.
+# Writes that no turn waits for are gathered, and outlast an outage of 2,000 turns or more.
 GATHER_SECONDS = 0.1
-LARGEST_BACKLOG = 2000
+LARGEST_BACKLOG = 6000
 # A batch is made on the event loop, so it is kept to about a millisecond's work.
 BATCH_BYTES, BATCH_ENTRIES = 64 << 10, 64
 
@@ -35,18 +37,20 @@ class Vault:
         self._patience = TRIAL_PATIENCE_SECONDS if trial else PATIENCE_SECONDS
         self.healthy = True
         self._on_failure = on_failure
-        self._resting_until = 0.0
         self._backlog: deque[Iterator[Entry]] = deque()
         self._writer: asyncio.Task[None] | None = None
 
     async def first(self, shelf: str, keys: Sequence[str]) -> Entry | None:
-        return await self._attempt(lambda: self.store.first(shelf, keys), self._patience)
+        return await self._if_healthy(partial(self.store.first, shelf, keys), self._patience)
 
     async def put(self, entries: Sequence[Entry]) -> None:
-        await self._attempt(lambda: self.store.put(entries), self._patience)
+        """Write these now, or else when the store is back."""
+        await self._if_healthy(partial(self.store.put, entries), self._patience)
+        if not self.healthy:
+            self.put_later(entries)
 
     async def check(self, seconds: float = 0) -> bool:
-        await self._attempt(self.store.ping, max(seconds, self._patience))
+        await self._if_healthy(self.store.ping, max(seconds, self._patience))
         return self.healthy
 
     def put_later(self, entries: Iterable[Entry]) -> None:
@@ -55,8 +59,7 @@ class Vault:
             self._on_failure()
             return
         self._backlog.append(iter(entries))
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write_backlog())
+        self._wake_writer()
 
     async def close(self) -> None:
         with suppress(TimeoutError):
@@ -64,15 +67,20 @@ class Vault:
                 await (self._writer or asyncio.sleep(0))
         await self.store.close()
 
+    def _wake_writer(self) -> None:
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write_backlog())
+
     async def _write_backlog(self) -> None:
         await asyncio.sleep(GATHER_SECONDS)
         batch: list[Entry] = []
-        while batch or self._backlog:
-            await asyncio.sleep(max(0, self._resting_until - monotonic()))
+        while batch or self._backlog or not self.healthy:
             batch = batch or self._next_batch()
-            await self._attempt(partial(self.store.put, batch), BACKGROUND_SECONDS)
+            write = partial(self.store.put, batch) if batch else self.store.ping
+            await self._attempt(write, BACKGROUND_SECONDS)
             if self.healthy:
                 batch = []
+            await asyncio.sleep(0 if self.healthy else REST_SECONDS)
 
     def _next_batch(self) -> list[Entry]:
         batch: list[Entry] = []
@@ -85,10 +93,13 @@ class Vault:
                 self._backlog.popleft()
         return batch
 
+    async def _if_healthy(self, action: Callable[[], Awaitable[T]], seconds: float) -> T | None:
+        if self.healthy:
+            return await self._attempt(action, seconds)
+        self._on_failure()
+        return None
+
     async def _attempt(self, action: Callable[[], Awaitable[T]], seconds: float) -> T | None:
-        if monotonic() < self._resting_until:
-            self._on_failure()
-            return None
         try:
             async with asyncio.timeout(seconds):
                 result = await action()
@@ -96,8 +107,9 @@ class Vault:
             if self.healthy:
                 cause = str(error) or f"no answer in {seconds} s"
                 log.warning("the store is down, and requests go on without it: %s", cause)
-            self.healthy, self._resting_until = False, monotonic() + REST_SECONDS
+            self.healthy = False
             self._on_failure()
+            self._wake_writer()
             return None
         if not self.healthy:
             self.healthy = True
