@@ -83,6 +83,24 @@ def test_only_successes_are_recorded(text):
     assert not held(TIDES, TIDES, text=text)
 
 
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "An error occurred while running the tool.",
+        "Tool call failed:",
+        '{"status": "error", "detail": "',
+        '{"success": false, "detail": "',
+        "No results found for 'tides'. Try a broader query.",
+    ],
+)
+def test_a_long_failure_is_known_by_its_opening(opening):
+    assert not held(TIDES, TIDES, text=opening + " The service said more." * 50)
+
+
+def test_hits_behind_an_empty_error_field_are_a_success():
+    assert held(TIDES, TIDES, text=json.dumps({"error": None, "results": [HITS] * 20}))
+
+
 def test_a_result_that_the_agent_flags_is_no_success():
     assert not held(TIDES, TIDES, failed=True)
 

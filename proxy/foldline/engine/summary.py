@@ -34,8 +34,8 @@ class Summariser:
         self._settings = settings
         base = httpx.URL(settings.summary_upstream or "")
         self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
-        key = settings.summary_key
-        self._headers = {"authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+        key = settings.summary_key.get_secret_value().strip() if settings.summary_key else ""
+        self._headers = {"authorization": f"Bearer {key}"} if key else {}
 
     async def improve(self, context: Context, report: Report) -> Context:
         """The context under a model's digest; or as it is, if that fails or is no smaller."""

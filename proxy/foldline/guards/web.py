@@ -27,7 +27,9 @@ _SAYS_WEB = re.compile(
     re.IGNORECASE,
 )
 _OPENS_AS_FAILURE = re.compile(
-    r"\W*(\w*error\b|\w*exception\b|traceback|no results found for:|(search )?failed)",
+    r"\W*((an?|the|tool|search|call|request|execution|status) ?\W*){0,3}"
+    r"(\w*(error|exception)\b(?!\W+(null|none|false))|fail(ed|ure)\b|traceback|success\W+false"
+    r"|no (search )?results)",
     re.IGNORECASE,
 )
 _SIGN_OF_FAILURE = re.compile(
