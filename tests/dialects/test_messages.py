@@ -21,8 +21,9 @@ from tests.dialects.support import (
     streamed_reply,
     work,
 )
-from tests.endpoint import refuse, reply, say
+from tests.endpoint import call, refuse, reply, say
 from tests.long_task import RECALL
+from tests.runs import recalled, refs_in
 
 MANUAL = {"type": "enabled", "budget_tokens": 128}
 IMAGE = {"type": "image", "source": {"type": "base64", "data": "A" * 400_000}}
@@ -158,6 +159,26 @@ def test_a_large_result_beside_a_loaded_tool_still_shrinks(endpoint, start):
     work(agent, endpoint, 14)
     assert endpoint.accepted == endpoint.requests
     assert any(loaded in message["content"] for message in endpoint.requests[-1].json["messages"])
+
+
+@pytest.mark.parametrize("folded_first", [True, False], ids=["fold first", "notice first"])
+def test_a_notice_of_an_unchanged_file_leads_to_the_earlier_read(folded_first, endpoint, start):
+    notice = "Wasted call — file unchanged since your last Read. Refer to that earlier result."
+    reads = iter([TOOLS["read"](0), notice])
+    tools = TOOLS | {"Read": lambda file_path: next(reads)}
+    agent = Agent(start(policy="explicit").url, "messages", tools=tools)
+    endpoint.script(call("Read", file_path="/a"))
+    agent.step("Go.")
+    work(agent, endpoint, 12, 1)
+    endpoint.script(call("Read", file_path="/a"))
+    for folding in (folded_first, not folded_first):
+        agent.headers["x-foldline-checkpoint"] = str(folding)
+        agent.step()
+    told = endpoint.requests[-1].results[-1].text
+    assert told.startswith(notice) and breaks(endpoint.requests) == 1
+    endpoint.script(call(RECALL, ref=refs_in(told)[0]))
+    agent.ask("Look again.")
+    assert recalled(endpoint.requests[-1].results[-1]) == TOOLS["read"](0)
 
 
 def test_a_system_message_moves_up_to_the_next_reply_when_its_own_is_folded():

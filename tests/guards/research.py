@@ -1,5 +1,7 @@
 """An agent that searches the web, and a record of the searches that it really ran."""
 
+import re
+
 import pytest
 
 from tests.agent import Agent
@@ -19,6 +21,14 @@ def hits(query, lines=12):
 
 def search(query, **options):
     return call("web_search", q=query, **options)
+
+
+def reported(proxy, event, turns):
+    """How often it happened in a proxy's turns, by the metric, with which the log must agree."""
+    lines = "\n".join(str(proxy.report(turn)) for turn in range(turns))
+    logged = sum(map(int, re.findall(rf"{event.replace('_', ' ')} x(\d+)", lines)))
+    assert proxy.metric(f"foldline_{event}_total") == logged
+    return logged
 
 
 class Researcher(Agent):

@@ -9,7 +9,7 @@ from foldline.tools.board import MOST_TASKS, Board, Phase, State, write
 from foldline.tools.recall import BadArguments
 from tests.agent import every_dialect, every_wire
 from tests.endpoint import call, reply, say
-from tests.guards.research import Researcher, search, some_wires, visits
+from tests.guards.research import Researcher, reported, search, some_wires, visits
 
 BOARD = "foldline_board"
 FINISH = {"action": "finish_planning"}
@@ -95,7 +95,7 @@ def test_the_board_is_visible_after_every_fold_on_any_replica(start, endpoint, d
     beside = reply(calls=[call(BOARD, **update("t1", state="resolved")), search("tides")])
     endpoint.script(call(BOARD, **add("Dig", "Sow \ud83d")), call(BOARD, **FINISH), beside)
     assert BOARD.encode() not in agent.step().response.content
-    assert proxy.report(0).events["board_writes"] == 3
+    assert reported(proxy, "board_writes", turns=1) == 3
     agent.url = start(task_board=True, window=6000).url
     agent.steps(endpoint, *visits(24))
     assert all(
@@ -118,6 +118,14 @@ def test_one_samples_board_never_reaches_another(start, endpoint, dialect):
     endpoint.script(call(BOARD, **add("Sow")), say("Done."))
     second.step()
     assert "t1 [open] Sow" in endpoint.requests[-1].text and "Dig" not in endpoint.requests[-1].text
+
+
+def test_a_reply_that_finishes_planning_is_never_dropped(start, endpoint):
+    agent = Researcher(start(task_board=True, repeated_searches="reject"))
+    endpoint.script(call(BOARD, **add("Dig")))
+    agent.steps(endpoint, search("tides"), reply(calls=[call(BOARD, **FINISH), search("tides")]))
+    agent.ask()
+    assert "in execution" in endpoint.requests[-1].text
 
 
 def test_a_dropped_reply_writes_nothing(start, endpoint):

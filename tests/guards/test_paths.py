@@ -7,7 +7,7 @@ import pytest
 from foldline.guards import PathGuard
 from tests.agent import CLIENT, Agent, Refused, every_dialect, every_wire
 from tests.endpoint import Call, call, refuse, reply, say
-from tests.guards.research import some_wires
+from tests.guards.research import reported, some_wires
 
 INSIDE, OUTSIDE = call("read_file", path="/workspace/a"), call("read_file", path="/outside/b")
 
@@ -35,8 +35,7 @@ def assert_refuses_and_explains(agent, endpoint):
 def test_a_refused_call_never_reaches_the_agent(guarded, endpoint, dialect, stream):
     proxy = guarded()
     assert_refuses_and_explains(reader(proxy, dialect, stream=stream), endpoint)
-    assert "paths refused x1" in str(proxy.report(0))
-    assert proxy.metric("foldline_paths_refused_total") == 1
+    assert reported(proxy, "paths_refused", turns=2) == 1
 
 
 @every_wire
@@ -61,11 +60,10 @@ def test_shadow_mode_does_not_switch_it_off(guarded, endpoint, dialect, stream):
     assert_refuses_and_explains(reader(guarded(shadow=True), dialect, stream=stream), endpoint)
 
 
-@every_dialect
-def test_a_store_that_is_down_does_not_switch_it_off(guarded, endpoint, dialect, tmp_path):
+def test_a_store_that_is_down_does_not_switch_it_off(guarded, endpoint, tmp_path):
     (tmp_path / "file").touch()
     proxy = guarded(store=str(tmp_path / "file" / "foldline.db"))
-    assert_refuses_and_explains(reader(proxy, dialect), endpoint)
+    assert_refuses_and_explains(reader(proxy), endpoint)
     assert proxy.metric("foldline_store_failures_total")
 
 

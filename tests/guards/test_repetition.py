@@ -6,7 +6,8 @@ import pytest
 
 from tests.agent import every_dialect, every_wire
 from tests.endpoint import call, reply, say
-from tests.guards.research import Researcher
+from tests.guards.research import Researcher, reported
+from tests.runs import folds
 
 CHECK = call("check")
 
@@ -26,8 +27,8 @@ def test_every_third_repetition_gets_a_hint_inside_its_result(start, endpoint, d
     checker(proxy, dialect, stream=stream).steps(endpoint, *[CHECK] * 7, say("Done."))
     assert hinted(endpoint) == [3, 6]
     assert endpoint.requests[3].results[-1].text.startswith("2 tests fail.")
-    assert all(map(type(endpoint.requests[0]).extends, endpoint.requests[1:], endpoint.requests))
-    assert proxy.report(7) and proxy.metric("foldline_repetition_hints_total") == 2
+    assert folds(endpoint.requests) == 0
+    assert reported(proxy, "repetition_hints", turns=8) == 2
 
 
 def test_a_hint_survives_the_checkpoint_that_repetition_causes(start, endpoint):
@@ -74,7 +75,7 @@ def test_a_run_that_loops_is_stopped_and_can_be_taken_up_again(start, endpoint, 
     answer = agent.run()
     assert answer.text.startswith("Once more.\n\nfoldline stopped this run")
     assert answer.finish in ("stop", "completed", "end_turn") and len(agent.calls) == 4
-    assert proxy.report(4).events["runs_stopped"] == 1
+    assert reported(proxy, "runs_stopped", turns=5) == 1
     assert agent.step("Try once more.").calls
 
 

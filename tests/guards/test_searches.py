@@ -4,7 +4,7 @@ import pytest
 
 from tests.agent import every_dialect, every_wire
 from tests.endpoint import Gate, reply, say
-from tests.guards.research import Researcher, hits, search, some_wires, visits
+from tests.guards.research import Researcher, hits, reported, search, some_wires, visits
 
 both_modes = pytest.mark.parametrize("mode", ["rewrite", "reject"])
 
@@ -19,8 +19,7 @@ def test_a_repeat_is_pointed_to_its_result_while_that_is_visible(start, endpoint
     told, last = endpoint.requests[2], endpoint.requests[-1]
     assert "stands above" in told.results[-1].text and told.text.count(hits("tides")) == 1
     assert last.extends(told) and not endpoint.invalid
-    assert "searches held x1" in str(proxy.report(1))
-    assert proxy.metric("foldline_searches_held_total") == 1
+    assert reported(proxy, "searches_held", turns=3) == 1
 
 
 @some_wires
@@ -70,11 +69,11 @@ def test_the_fifth_repeat_passes_and_the_latch_holds_on_any_replica(
     endpoint.otherwise = search("tides")
     agent.step()
     assert len(endpoint.requests) == 1 + 5
-    assert first.report(1).events["searches_held"] == 4
+    assert reported(first, "searches_held", turns=2) == 4
     agent.url = second.url
     agent.step()
     assert len(endpoint.requests) == 1 + 5 + 1
-    assert second.report(0).events["searches_passed"] == 1
+    assert reported(second, "searches_passed", turns=1) == 1
     agent.steps(endpoint, search("waves"))
     endpoint.script(search("tides"), say("Done."))
     assert agent.step().text == "Done." and not endpoint.invalid
@@ -87,12 +86,13 @@ def test_37_searches_repeated_after_a_fold_all_run_once(start, endpoint, dialect
     agent = Researcher(proxy, dialect, stream=stream)
     queries = [f"topic {number}" for number in range(37)]
     agent.steps(endpoint, *map(search, queries))
-    assert any(report.checkpoints for report in proxy.reports)
+    assert hits(queries[0]) not in endpoint.requests[-1].text
     for at in range(0, 37, 4):
         endpoint.script(*map(search, queries[at : at + 4]), search(f"new topic {at}"))
     endpoint.script(say("Done."))
     assert agent.run().text == "Done."
     assert len(agent.ran) == len(set(agent.ran)) == 37 + 10
+    assert reported(proxy, "searches_held", turns=len(agent.answers)) == 37
     assert not endpoint.invalid and not endpoint.overflows
 
 

@@ -6,9 +6,10 @@ from contextlib import closing, suppress
 import pytest
 import zstandard
 
+from foldline.engine import summary
 from foldline.settings import BadSetting, load_settings
-from tests.endpoint import Endpoint, Gate, refuse, say
-from tests.guards.research import Researcher, hits, search, some_wires, visits
+from tests.endpoint import Endpoint, Gate, call, refuse, say
+from tests.guards.research import Researcher, hits, reported, search, some_wires, visits
 
 SUMMARY = "The moon makes the tides."
 
@@ -43,20 +44,33 @@ def test_a_model_writes_the_digest_from_the_real_turns(
     agent = folded(proxy, endpoint, dialect, stream=stream)
     [asked], first = writer.requests, endpoint.requests[-1]
     assert asked.json["model"] == "small" and hits("spring tides") in asked.text
-    assert SUMMARY in first.text and proxy.report(14).events["summaries"] == 1
+    assert SUMMARY in first.text and reported(proxy, "summaries", turns=15) == 1
     agent.url = summarising().url
     agent.step()
     assert endpoint.requests[-1].extends(first) and len(writer.requests) == 1
     assert not endpoint.invalid
 
 
-def test_a_query_that_the_summary_leaves_out_is_added_verbatim(summarising, endpoint):
-    folded(summarising(), endpoint)
-    assert "web_search spring tides → fold:" in endpoint.requests[-1].text
+def test_orders_and_the_newest_step_stay_beside_a_summary(summarising, endpoint):
+    folded(summarising(), endpoint, system="Be brief.")
+    last = endpoint.requests[-1]
+    assert last.orders == ["Be brief.", "Find out about the sea."] and SUMMARY in last.text
+    assert last.results[-1].text == hits("page site-12", 40)
+
+
+def test_queries_commands_and_paths_that_a_summary_leaves_out_are_added_verbatim(
+    summarising, endpoint
+):
+    tools = {"bash": lambda command: "Built.", "read": lambda path: "Empty."}
+    agent = Researcher(summarising(), tools=tools)
+    made = search("spring tides"), call("bash", command="make -C 'a b'"), call("read", path="x/y")
+    agent.steps(endpoint, *visits(1), *made, *visits(12, start=1)).step_after_a_fold()
+    [digest] = (each.text for each in endpoint.requests[-1].results if SUMMARY in each.text)
+    assert all(words in digest for words in ("spring tides", "make -C 'a b'", "x/y"))
 
 
 def test_each_key_goes_to_its_own_host_only(summarising, endpoint, writer):
-    folded(summarising(), endpoint)
+    folded(summarising(summary_key="writer-key\n"), endpoint)
     assert writer.requests[0].headers["authorization"] == "Bearer writer-key"
     assert "test-key" not in str(writer.requests[0].headers.raw)
     assert not any("writer-key" in str(r.headers.raw) for r in endpoint.requests + endpoint.others)
@@ -89,14 +103,23 @@ def test_without_a_good_summary_the_mechanical_digest_stands(
     proxy = summarising(summary_timeout=1 if getattr(fault, "gate", None) else 60)
     folded(proxy, endpoint)
     assert endpoint.requests[-1].results[0].text.partition("\n")[2] == mechanical
-    assert len(writer.requests) == proxy.report(14).events["summary_failures"] == 1
+    assert len(writer.requests) == reported(proxy, "summary_failures", turns=15) == 1
     assert "mechanical digest stands" in caplog.text and "writer-key" not in caplog.text
 
 
-def test_a_transient_error_is_retried_twice(summarising, endpoint, writer):
-    writer.script(refuse(429), refuse(503))
+@pytest.mark.parametrize("errors", [2, 3])
+def test_a_transient_error_is_retried_twice(summarising, endpoint, writer, errors, monkeypatch):
+    monkeypatch.setattr(summary, "PAUSES", [0 for _ in summary.PAUSES])
+    writer.script(*[refuse(429), refuse(503), refuse(500)][:errors])
     folded(summarising(), endpoint)
-    assert SUMMARY in endpoint.requests[-1].text
+    assert len(writer.requests) == 3
+    assert (SUMMARY in endpoint.requests[-1].text) == (errors == 2)
+
+
+def test_the_retries_share_one_deadline(summarising, endpoint, writer):
+    writer.otherwise = refuse(503)
+    folded(summarising(summary_timeout=sum(summary.PAUSES) / 2), endpoint)
+    assert len(writer.requests) < 3 and SUMMARY not in endpoint.requests[-1].text
 
 
 def test_a_long_run_is_cut_to_the_summary_models_window(summarising, endpoint, writer):
