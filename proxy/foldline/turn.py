@@ -17,7 +17,7 @@ from foldline.engine.prompt import Prompt
 from foldline.engine.recovery import Recovery
 from foldline.engine.report import Report
 from foldline.engine.shared import Engine, signals_for
-from foldline.session.keys import reply_mark, turn_number
+from foldline.session.keys import reply_mark
 from foldline.session.memory import Derived
 
 log = logging.getLogger("foldline")
@@ -56,7 +56,7 @@ class Turn:
         self.parsed = parsed = await engine.parse(incoming)
         request = parsed.request
         report.model, report.session = request.model, parsed.keys.session(b"")
-        report.turn = turn_number(request.history)
+        report.turn = parsed.keys.outline.replies + 1
         self.found = await engine.memory.find(parsed.keys)
         window = await engine.windows.of(incoming.tenant, self.endpoint, request.model)
         self.desk = Desk(request, self.found.plan, engine, report, folding=self.folding)

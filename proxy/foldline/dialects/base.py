@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from msgspec import Raw
@@ -47,6 +48,11 @@ class Request:
     cache_seconds: int | None = None
     """How long the request asks for its prompt to stay cached."""
 
+    @cached_property
+    def fixed_tokens(self) -> int:
+        """Those of the instructions and the tools, which are never folded."""
+        return sum([item.tokens for item in (*self.instructions, *self.tools)])
+
 
 @dataclass(frozen=True)
 class Outgoing:
@@ -82,6 +88,8 @@ class Dialect(ABC):
     """How the path of its requests ends."""
     counting_route: ClassVar[str | None] = None
     """The same for requests that only ask for the size of a prompt."""
+    history_field: ClassVar[str] = "messages"
+    """Only `read_all` may look into its elements, and `render` must replace them."""
 
     @abstractmethod
     def parse(self, fields: Json, read_all: ReadAll) -> Request:

@@ -53,16 +53,19 @@ _NOT_MARKS = bytes(set(range(256)) - set(b"[]{},"))
 _STEPS = dict(zip(b"[]{},", (1, -1, 1, -1, 0), strict=True))
 
 
-def share_of_bytes(body: bytes) -> Share:
-    """The limit that a body comes nearest to, as far as shows before it is split."""
+def share_of_bytes(body: bytes, rest: bytes, known_values: int) -> Share:
+    """The limit that a body comes nearest to, as far as shows before it is split.
+
+    Apart from this `rest`, it is known to hold no more than so many values.
+    """
     size = BODY.share(len(body) / MB)
     near = NEAR * VALUES.most
     # A value takes two bytes at least, and marks in strings can only make the quick count too high.
-    if len(body) < 2 * near or _values_by(body) < near:
+    if len(body) < 2 * near or known_values + values_by(rest) < near:
         return size
     values = 0
     for marks in _structure(body):
-        share = VALUES.share(values := values + _values_by(marks))
+        share = VALUES.share(values := values + values_by(marks))
     return max(size, share)
 
 
@@ -80,7 +83,7 @@ def shallow(read: Reader) -> Reader:
     return checked
 
 
-def _values_by(marks: bytes) -> int:
+def values_by(marks: bytes) -> int:
     """Every value follows an opening bracket or a comma."""
     return marks.count(b",") + marks.count(b"[") + marks.count(b"{")
 

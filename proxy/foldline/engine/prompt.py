@@ -1,6 +1,6 @@
 """What the model is asked in a turn: a request under its plan, as rounds and refusals change it."""
 
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -12,31 +12,22 @@ from foldline.dialects.base import Outgoing, Refusal, Rendered
 from foldline.dialects.overflow import Overflow
 from foldline.dialects.reply import Round
 from foldline.engine.desk import Desk
+from foldline.engine.gauge import Gauge
 from foldline.engine.offload import offload
 from foldline.engine.parsing import Parsed
 from foldline.engine.report import Report
+from foldline.engine.sizing import allowance_for, budget_for, window_behind
 from foldline.engine.summary import Summariser
-from foldline.history import Item, Role, settled_length
+from foldline.history import Item, settled_length
 from foldline.session.keys import replies
 from foldline.session.memory import Derived, Found
-from foldline.session.plan import Exchange, HiddenRound, Trail, Window
+from foldline.session.plan import Exchange, HiddenRound, Window
 from foldline.session.rounds import Rounds, splice
-from foldline.tools.catalogue import tokens_of
 
 # A checkpoint drops the hidden rounds of all but this many replies: the model is done with those.
 REPLIES_WITH_ROUNDS = 3
-# A refusal that gives no number only shows that the window is smaller than the request.
-GUESSED_SHARE = 0.9
-# A lowered output allowance leaves this much slack for a prompt that was counted low.
-PROMPT_SLACK = 1.1
 # Counting this many new bytes, searching this many, or folding this many tokens takes 10 to 20 ms.
 HEAVY_BYTES, HEAVY_SEARCH, HEAVY_TOKENS = 100_000, 2_000_000, 150_000
-FILLERS = {
-    Role.SYSTEM: "instructions",
-    Role.USER: "user messages",
-    Role.ASSISTANT: "the model's calls and text",
-    Role.RESULT: "tool results",
-}
 
 
 class Prompt:
@@ -53,12 +44,13 @@ class Prompt:
         self.plan = plan = found.plan.for_model(self.request.model)
         self.window = plan.window.or_smaller(window) if plan.window else window
         self._desk, self._parsed = desk, parsed
+        self.gauge = Gauge(parsed, plan.trail, report)
         self._severity = -1
         derived, has_tools = found.derived, bool(self.request.tools)
         history, self._rounds = self._lived(plan.exchanges, derived.rounds if derived else {})
         extends = derived and derived.shape == _shape(has_tools, history[: derived.view.length])
         earlier = derived.view if derived and extends else None
-        self.context = Context(history, has_tools, rules, self._budget(), plan.fold, earlier)
+        self.context = Context(history, has_tools, rules, self._budget, plan.fold, earlier)
         self._archived = earlier.length if earlier else 0
 
     async def fit(self, signals: Signals) -> None:
@@ -71,11 +63,11 @@ class Prompt:
         """Only a new checkpoint gets a model's digest, and recovery makes no model call."""
         if self.report.checkpoints and self._severity == 0:
             self.context = await summariser.improve(self.context, self.report)
-            self._describe()
+            self.gauge.read(self.context, self.window)
 
     async def go_on_after(self, round_: HiddenRound | None) -> None:
         """Continue after a round that the agent does not see; None if the model does not either."""
-        self.plan = structs.replace(self.plan, exchanges=self._exchanges_with(round_))
+        self.plan = self.plan.with_round(len(self.request.history), round_)
         if self._desk.tools != self._desk.catalogue:
             # Another catalogue voids the signatures so far, and the usual one the next reply's.
             history, self._rounds = self._lived(self.plan.exchanges, self._rounds)
@@ -89,7 +81,7 @@ class Prompt:
     def learn(self, window: Window) -> None:
         self.window = window
         self.plan = structs.replace(self.plan, window=window)
-        self.context = replace(self.context, budget=self._budget(), earlier=self.context.view)
+        self.context = replace(self.context, budget=self._budget, earlier=self.context.view)
 
     def measure(self, reported: int) -> None:
         self.context = self.context.measured(reported)
@@ -97,7 +89,7 @@ class Prompt:
     def measure_unfolded(self, heard: Round | Refusal) -> None:
         """Calibrate by a request that went out whole."""
         if isinstance(heard, Round) and heard.usage and heard.usage.prompt:
-            self.measure(self.context.counted * heard.usage.prompt // max(self._unfolded(), 1))
+            self.measure(self.context.counted * heard.usage.prompt // max(self.gauge.unfolded, 1))
 
     def concede(self, concession: str) -> bool:
         """Undo something that the endpoint refused. False if that has been tried."""
@@ -119,10 +111,10 @@ class Prompt:
 
     def snapshot(self, now: float, last: HiddenRound | None = None) -> Derived:
         """This turn for the next to start from, with the round that ended it, if others led up."""
-        exchanges = self._exchanges_with(last) if last else self.plan.exchanges
+        plan = self.plan.with_round(len(self.request.history), last) if last else self.plan
         context = self.context
         plan = structs.replace(
-            self.plan, fold=context.state, exchanges=exchanges, written=now, trail=self._trail()
+            plan, fold=context.state, written=now, trail=self.gauge.trail(context)
         )
         return Derived(plan, context.view, _shape(context.has_tools, context.history), self._rounds)
 
@@ -133,12 +125,7 @@ class Prompt:
 
     @property
     def allowance(self) -> int:
-        """The output allowance: the agent's own, unless that leaves no room for a prompt."""
-        asked, window = self.request.reply_tokens, self.window
-        if not (window and window.reply_counts and asked > window.tokens // 2):
-            return asked
-        left = window.tokens - int(self.context.projected * PROMPT_SLACK)
-        return min(asked, max(left, window.tokens // 8))
+        return allowance_for(self.request, self.window, self.context.projected)
 
     @property
     def had_hidden_rounds(self) -> bool:
@@ -152,16 +139,12 @@ class Prompt:
         return self.context.counted - sum(i.tokens for i in items if i.reasoning or i.hidden_tokens)
 
     @property
+    def _budget(self) -> Budget:
+        return budget_for(self.request, self._desk.counted_tools, self.window)
+
+    @property
     def _is_huge(self) -> bool:
         return self.context.state.counted > HEAVY_TOKENS
-
-    def what_fills_the_window(self) -> str:
-        sizes = Counter({"tool definitions": sum(tool.tokens for tool in self.request.tools)})
-        for item in (*self.request.instructions, *self.context.items):
-            sizes[FILLERS[item.role]] += item.tokens
-        ratio = self.context.ratio
-        parts = (f"{name} {round(size * ratio):,}" for name, size in (+sizes).most_common())
-        return f"foldline has folded all that it can. What is left, in tokens: {'; '.join(parts)}."
 
     def _fit(self) -> None:
         if self._severity < 0 and (cause := self.context.due(self._signals)):
@@ -178,55 +161,16 @@ class Prompt:
         counted, allowance = self.context.counted, self.allowance
         if overflow.prompt_tokens:
             self.measure(overflow.prompt_tokens)
-        self.learn(self._window_behind(overflow))
+        self.learn(window_behind(overflow, self.window, self.context.projected, self.allowance))
         if self.allowance == allowance:
             self._next_reduction(Cause.OVERFLOW)
         self._reduce(Cause.OVERFLOW)
         return self.context.counted < counted or self.allowance < allowance
 
-    def _describe(self) -> None:
-        report, context = self.report, self.context
-        report.ratio, report.tokens_sent = context.ratio, context.projected
-        self._sizes, before = (self._unfolded(), context.counted), self.plan.trail
-        report.tokens_in = round(self._sizes[0] * context.ratio)
-        sizes = round(before.tokens_in * context.ratio), round(before.tokens_sent * context.ratio)
-        report.before = Trail(*sizes, before.cached)
-        for name, count in context.view.tally.items():
-            report.events[name] = max(count - before.tally.get(name, 0), report.events[name])
-        if self.window:
-            report.window, report.window_source = self.window.tokens, self.window.source
-
-    def _trail(self) -> Trail:
-        cached = any(usage.cached or usage.cache_written for usage in self.report.usage)
-        return Trail(*self._sizes, cached or self.plan.trail.cached, dict(self.context.view.tally))
-
-    def _unfolded(self) -> int:
-        return self._fixed() + sum([item.tokens for item in self.request.history])
-
-    def _fixed(self) -> int:
-        return sum([item.tokens for item in (*self.request.instructions, *self.request.tools)])
-
-    def _budget(self) -> Budget:
-        fixed = self._fixed() + tokens_of(self._desk.counted_tools)
-        reply = self.request.reply_tokens
-        if self.window is None:
-            return Budget(None, fixed, reply)
-        tokens = self.window.tokens
-        return Budget(tokens, fixed, min(reply, tokens // 2), self.window.reply_counts)
-
-    def _window_behind(self, overflow: Overflow) -> Window:
-        known = self.window
-        counts = bool(overflow.reply_tokens or (known and known.reply_counts))
-        if overflow.window:
-            prompt_fitted = 0 < (overflow.prompt_tokens or 0) <= overflow.window
-            return Window(overflow.window, "overflow", counts or prompt_fitted).or_smaller(known)
-        size = self.context.projected + (self.allowance if counts else 0)
-        return Window(int(size * GUESSED_SHARE), "guess", counts).or_smaller(known)
-
     def _reduce(self, cause: Cause) -> None:
         while not self.context.fits and self._next_reduction(cause):
             pass
-        self._describe()
+        self.gauge.read(self.context, self.window)
 
     def _next_reduction(self, cause: Cause) -> bool:
         while self._severity < RECOVERY_STEPS:
@@ -263,17 +207,10 @@ class Prompt:
     def _lived(self, exchanges: Sequence[Exchange], known: Rounds) -> tuple[list[Item], Rounds]:
         return splice(self.request.history, exchanges, self.dialect, known)
 
-    def _exchanges_with(self, round_: HiddenRound | None) -> tuple[Exchange, ...]:
-        exchanges, start = self.plan.exchanges, len(self.request.history)
-        added = (round_,) if round_ else ()
-        if not exchanges or exchanges[-1].start != start:
-            return (*exchanges, Exchange(start, added))
-        return (*exchanges[:-1], Exchange(start, exchanges[-1].rounds + added))
-
     def _voided(self) -> int:
         checkpoint = self.context.state.checkpoint
         end = max(checkpoint.at if checkpoint else 0, self.plan.voided)
-        return sum([slot.position < end for slot in self.context.view.slots]) if end else 0
+        return bisect_left(self.context.view.slots, end, key=lambda slot: slot.position)
 
 
 def _shape(has_tools: bool, history: Sequence[Item]) -> tuple[bool, bytes]:

@@ -119,7 +119,7 @@ class Recovery:
     def _budget_error(self) -> Refusal:
         prompt = self._prompt
         prompt.report.events["budget_errors"] += 1
-        advice = prompt.what_fills_the_window()
+        advice = prompt.gauge.what_fills(prompt.context)
         log.warning("%s: %s", prompt.report.session, advice)
         window = prompt.window.tokens if prompt.window else 0
         size = max(prompt.context.projected, window + 1)

@@ -6,7 +6,6 @@ from time import time
 
 from foldline.compact import Policy, Rules, Signals
 from foldline.dialects.base import Request
-from foldline.engine.offload import offload
 from foldline.engine.parsing import Parsed, parse
 from foldline.engine.ports import Incoming
 from foldline.engine.scribe import Scribe
@@ -26,8 +25,6 @@ from foldline.tools.board import BOARD
 from foldline.tools.recall import RECALL
 from foldline_storage import Store, open_store
 
-# Decoding a body of this size for the first time takes about 10 ms, which other streams would feel.
-HEAVY_BODY = 1 << 20
 # Where a provider charges for writing to its cache, this is the usual price against a fresh token.
 WRITE_PREMIUM = 1.25
 
@@ -53,7 +50,12 @@ class Engine:
         repeatable = settings.policy is Policy.BUDGET_PRESSURE and settings.window is not None
         self.vault = Vault(store, on_store_failure, trial=repeatable)
         self._items: KnownItems = Recent(cache_bytes * 2 // 3, weight_of)
-        self.memory = Memory(self.vault, cache_bytes // 3, stores_summaries=settings.archive)
+        self.memory = Memory(
+            self.vault,
+            cache_bytes // 3,
+            stores_summaries=settings.archive,
+            alone=settings.workers == 1 and "://" not in settings.store,
+        )
         self.links = Links(self.vault)
         self.warnings = Warnings(self.vault)
         self.archive = Archive(self.vault) if settings.archive else None
@@ -61,10 +63,7 @@ class Engine:
         self.windows = Windows(settings)
 
     async def parse(self, incoming: Incoming) -> Parsed:
-        return await offload(
-            lambda: parse(incoming, self._items, shadow=self.settings.shadow),
-            heavy=len(incoming.body) > HEAVY_BODY,
-        )
+        return await parse(incoming, self._items, shadow=self.settings.shadow)
 
 
 def store_for(settings: Settings) -> Store:

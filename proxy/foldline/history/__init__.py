@@ -3,6 +3,7 @@
 from foldline.history.item import Call, Item, Role, Tool, Usage, fingerprint, reference, to_bytes
 from foldline.history.lines import split_lines
 from foldline.history.originals import Originals, run_reference
+from foldline.history.outline import Outline
 from foldline.history.steps import Step, settled_length, steps_of
 from foldline.history.tokens import count_tokens
 
@@ -10,6 +11,7 @@ __all__ = [
     "Call",
     "Item",
     "Originals",
+    "Outline",
     "Role",
     "Step",
     "Tool",

@@ -6,13 +6,15 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI, Response
+from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foldline.engine.report import Report
 from foldline.engine.shared import Engine, store_for
 from foldline.history.tokens import load_vocabulary
 from foldline.server.gateway import Gateway, Observer
-from foldline.server.inspector import Inspector
+from foldline.server.inspector import Inspector, is_inspectors
 from foldline.server.metrics import Metrics
 from foldline.settings import Settings
 
@@ -20,9 +22,10 @@ log = logging.getLogger("foldline")
 
 # The first call opens the file or the connection, and makes the tables.
 OPENING_SECONDS = 1.0
+OWN_ROUTES = frozenset({"/healthz", "/readyz", "/metrics"})
 
 
-def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> FastAPI:
+def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIApp:
     metrics = Metrics(shadow=settings.shadow)
     engine = Engine(settings, store_for(settings), metrics.store_failures.inc)
     gateway = Gateway(engine, [_log, metrics.observe, *observers])
@@ -36,24 +39,29 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> FastAP
         await engine.vault.close()
 
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
-    app.router.default = gateway
     app.router.routes.append(Inspector(settings, engine.vault.store))
 
     @app.get("/healthz")
-    async def healthz() -> dict[str, str]:
-        return {"status": "ok"}
+    async def healthz() -> Response:
+        return JSONResponse({"status": "ok"})
 
     @app.get("/readyz")
-    async def readyz() -> dict[str, str]:
+    async def readyz() -> Response:
         """Ready even with the store down, since requests still go through."""
-        return {"status": "ready", "store": "up" if await engine.vault.check() else "down"}
+        store = "up" if await engine.vault.check() else "down"
+        return JSONResponse({"status": "ready", "store": store})
 
     @app.get("/metrics")
     async def exposition() -> Response:
         page = await asyncio.to_thread(metrics.exposition, store_is_up=await engine.vault.check())
         return Response(page, media_type=CONTENT_TYPE_LATEST)
 
-    return app
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        """The agent's requests skip FastAPI's middleware, which would wrap every event."""
+        own = scope["type"] != "http" or scope["path"] in OWN_ROUTES or is_inspectors(scope["path"])
+        await (app if own else gateway)(scope, receive, send)
+
+    return dispatch
 
 
 def _log(report: Report) -> None:

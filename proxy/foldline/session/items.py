@@ -18,19 +18,24 @@ KnownItems = Recent[bytes, Items]
 # An item keeps its bytes and its text, and perhaps a rewording, in objects of about this size.
 COPIES, OVERHEAD = 3, 1000
 _SECRET = secrets.randbits(64)
+STAND_IN = b'"%b"' % secrets.token_hex(16).encode()
+"""An element that no agent can send. It stands for those that were skipped."""
+
+
+def secret_seed(scope: str) -> int:
+    """Each tenant has hashes of its own, so not even timing tells what another has sent."""
+    return xxh3_64_intdigest(scope.encode(), _SECRET)
 
 
 class Reading:
     """Reads the pieces of one request."""
 
-    def __init__(self, known: KnownItems, tenant: str) -> None:
-        self._known, self._tenant = known, tenant
+    def __init__(self, known: KnownItems, tenant: str, skipped: Items = ()) -> None:
+        self._known, self._tenant, self._skipped = known, tenant, skipped
         self.new_bytes = 0
 
     def read_all(self, pieces: Sequence[Raw | bytes], read: Reader) -> list[Item]:
-        # Each tenant has hashes of its own, so not even timing tells what another has sent.
-        scope = f"{self._tenant} {read.__module__} {read.__qualname__}"
-        seed = xxh3_64_intdigest(scope.encode(), _SECRET)
+        seed = secret_seed(f"{self._tenant} {read.__module__} {read.__qualname__}")
         keys = list(map(xxh3_128_digest, cast("list[bytes]", pieces), repeat(seed)))
         found = self._known.young(keys)
         for at in [at for at, items in enumerate(found) if items is None]:
@@ -38,6 +43,8 @@ class Reading:
         return list(chain.from_iterable(cast("list[Items]", found)))
 
     def _learn(self, key: bytes, wire: bytes, read: Reader) -> Items:
+        if wire == STAND_IN:
+            return self._skipped
         self.new_bytes += len(wire)
         items = read(wire)
         self._known.put(key, items)

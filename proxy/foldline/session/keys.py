@@ -7,11 +7,11 @@ sample never reach another.
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import islice
 
 from blake3 import blake3
 
-from foldline.history import Call, Item, Role, fingerprint, settled_length, to_bytes
+from foldline.history import Call, Item, Outline, Role, fingerprint, settled_length, to_bytes
 
 # A plan older than this many turns would spare little of the prompt cache.
 TURNS_SEARCHED = 64
@@ -40,16 +40,10 @@ def replies(history: Sequence[Item], positions: range | None = None) -> Iterator
             yield at
 
 
-def turn_number(history: Sequence[Item]) -> int:
-    """Counted from the history, so that every replica, and every retry, gives the same."""
-    return 1 + [role for role, _ in groupby([item.role for item in history])].count(Role.ASSISTANT)
-
-
 class Keys:
-    def __init__(self, seed: bytes, history: Sequence[Item]) -> None:
-        self._seed = seed
-        self._history = history
-        self._digests = memoryview(b"".join([item.digest for item in history]))
+    def __init__(self, seed: bytes, outline: Outline) -> None:
+        self._seed, self.outline, self._history = seed, outline, outline.history
+        self._digests = memoryview(outline.digests)
         self.shelf = f"plans/{self._prefix(1).hex()}"
 
     def earlier(self) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Plans, found in this process if it served the last turn, and in the store if it did not."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from foldline.compact import View
@@ -42,8 +43,9 @@ class Found:
 
 
 class Memory:
-    def __init__(self, vault: Vault, capacity: int, *, stores_summaries: bool = True) -> None:
-        self._vault, self._stores_summaries = vault, stores_summaries
+    def __init__(self, vault: Vault, capacity: int, *, stores_summaries: bool, alone: bool) -> None:
+        """`alone`: no other worker or replica is waiting to serve the next turn."""
+        self._vault, self._stores_summaries, self._alone = vault, stores_summaries, alone
         self._plans: Recent[str, Plan] = Recent(capacity // 4, _plan_weight)
         self._derived: Recent[str, Derived] = Recent(capacity * 3 // 4, _derived_weight)
 
@@ -85,15 +87,19 @@ class Memory:
         # replies was found by its request last time, and will be again.
         self._derived.discard(found.derived_key)
         self._derived.put(*((request, asked) if found.by_request else (reply, ended)))
-        record = self._record(asked.plan)
-        last_record = record if ended is asked else self._record(ended.plan)
-        await self._vault.put(
-            [Entry(keys.shelf, request, record), Entry(keys.shelf, reply, last_record)]
-        )
+        entries = self._entries(keys.shelf, {request: asked.plan, reply: ended.plan})
+        # With new figures alone, a record that a crash swallows leaves the prompts as they are.
+        routine = found.derived and ended.plan.without_figures() == found.plan.without_figures()
+        if routine and self._alone:
+            self._vault.put_later(entries)
+        else:
+            await self._vault.put(list(entries))
         return request, reply
 
-    def _record(self, plan: Plan) -> bytes:
-        return records.encode(plan if self._stores_summaries else records.without_summary(plan))
+    def _entries(self, shelf: str, plans: Mapping[str, Plan]) -> Iterator[Entry]:
+        for key, plan in plans.items():
+            kept = plan if self._stores_summaries else records.without_summary(plan)
+            yield Entry(shelf, key, records.encode(kept))
 
 
 def _plan_weight(plan: Plan) -> int:

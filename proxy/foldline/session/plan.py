@@ -89,6 +89,18 @@ class Plan(Struct, frozen=True, omit_defaults=True):
         fold = structs.replace(self.fold, counted=0, reported=0)
         return structs.replace(self, model=model, window=None, fold=fold)
 
+    def with_round(self, start: int, round_: HiddenRound | None) -> "Plan":
+        """The reply at `start` had this round; None stands for one that was dropped."""
+        earlier = self.exchanges
+        rounds: tuple[HiddenRound, ...] = (round_,) if round_ else ()
+        if earlier and earlier[-1].start == start:
+            earlier, rounds = earlier[:-1], earlier[-1].rounds + rounds
+        return structs.replace(self, exchanges=(*earlier, Exchange(start, rounds)))
+
+    def without_figures(self) -> "Plan":
+        """What is left shapes the prompts, and could not be worked out again."""
+        return structs.replace(self, fold=FoldState(self.fold.checkpoint), written=0, trail=Trail())
+
 
 _DECODER = msgspec.msgpack.Decoder(Plan)
 

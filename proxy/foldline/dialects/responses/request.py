@@ -34,6 +34,7 @@ class Responses(Dialect):
     name = "responses"
     route = "/responses"
     counting_route: ClassVar[str | None] = "/responses/input_tokens"
+    history_field = "input"
     read = staticmethod(read_item)
     write = staticmethod(write_item)
 

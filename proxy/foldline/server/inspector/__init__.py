@@ -14,12 +14,16 @@ from foldline_storage import Store
 _OURS = re.compile(r"/+(v1/+)?foldline(/|$)", re.IGNORECASE)
 
 
+def is_inspectors(path: str) -> bool:
+    return bool(_OURS.match(path))
+
+
 class Inspector(BaseRoute):
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        return Match.FULL if _OURS.match(scope["path"]) else Match.NONE, {}
+        return Match.FULL if is_inspectors(scope["path"]) else Match.NONE, {}
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._site(scope, receive, send)
