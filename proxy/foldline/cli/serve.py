@@ -7,6 +7,7 @@ from typing import Annotated
 
 from foldline.cli import options
 from foldline.cli.options import text
+from foldline.server.interpreter import starting_up
 from foldline.settings import BadSetting, load_settings
 
 
@@ -40,12 +41,13 @@ def serve(
     # A container's first process ignores a signal that has no handler, and a stop is no failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
-    from foldline.server.app import create_app
-    from foldline.server.serving import announce, listen, log_to_stderr, run_alone
+    with starting_up():
+        from foldline.server.app import create_app
+        from foldline.server.serving import announce, listen, log_to_stderr, run_alone
 
-    log_to_stderr()
-    # Workers make their own. This one finds a bad setting once, before any of them starts.
-    app = create_app(settings)
+        log_to_stderr()
+        # Workers make their own. This one finds a bad setting once, before any of them starts.
+        app = create_app(settings)
     listener = listen(settings)
     on_ready = partial(announce, settings, listener)
     if settings.workers == 1:

@@ -112,10 +112,8 @@ class Prompt:
     def snapshot(self, now: float, last: HiddenRound | None = None) -> Derived:
         """This turn for the next to start from, with the round that ended it, if others led up."""
         plan = self.plan.with_round(len(self.request.history), last) if last else self.plan
-        context = self.context
-        plan = structs.replace(
-            plan, fold=context.state, written=now, trail=self.gauge.trail(context)
-        )
+        context, trail = self.context, self.gauge.trail(self.context)
+        plan = structs.replace(plan, fold=context.state, written=now, trail=trail)
         return Derived(plan, context.view, _shape(context.has_tools, context.history), self._rounds)
 
     @property

@@ -9,6 +9,7 @@ from foldline.history.item import Item, Role
 class Outline:
     """Given the outline of an earlier form of the history, it looks at the new items alone."""
 
+    history: list[Item]
     digests: bytes
     """Those of all items, joined."""
     replies: int

@@ -11,7 +11,7 @@ from foldline.engine.parsing import Parsed
 from foldline.engine.ports import Incoming
 from foldline.engine.scribe import Scribe
 from foldline.engine.shared import Engine
-from foldline.history import Item
+from foldline.history import Item, Outline
 from foldline.replay.recording import Exchange, Recording
 from foldline.replay.stage import ScratchStore
 from foldline.session.items import Reading
@@ -39,6 +39,7 @@ class OfflineEngine(Engine):
         lists = {id(each.history.shared): each.history.shared for each in recording.exchanges}
         self._recorded = {id(wire): items for wire, items in chain.from_iterable(lists.values())}
         self._next: Request
+        self._outline = Outline([])
 
     def cue(self, exchange: Exchange) -> Request:
         """Make this the request of the next turn, whatever body that comes with."""
@@ -46,7 +47,8 @@ class OfflineEngine(Engine):
         return self._next
 
     async def parse(self, incoming: Incoming) -> Parsed:
-        keys = Keys(incoming.dialect.name.encode(), self._next.history)
+        self._outline = Outline(self._next.history, self._outline)
+        keys = Keys(incoming.dialect.name.encode(), self._outline)
         return Parsed(
             incoming.dialect, self._next, keys, size=0, new_bytes=0, nearest_limit=ITEMS.share(0)
         )

@@ -26,6 +26,7 @@ OWN_ROUTES = frozenset({"/healthz", "/readyz", "/metrics"})
 
 
 def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIApp:
+    load_vocabulary()
     metrics = Metrics(shadow=settings.shadow)
     engine = Engine(settings, store_for(settings), metrics.store_failures.inc)
     gateway = Gateway(engine, [_log, metrics.observe, *observers])
@@ -33,7 +34,6 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIAp
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         await engine.vault.check(OPENING_SECONDS)
-        await asyncio.to_thread(load_vocabulary)
         yield
         await gateway.close()
         await engine.vault.close()

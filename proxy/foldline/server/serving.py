@@ -63,6 +63,9 @@ def origin_of(listener: socket.socket) -> str:
 def log_to_stderr() -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     log.setLevel(logging.INFO)
+    # No line shows where it came from, and finding that out is much of its cost.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None
 
 
 def announce(settings: Settings, listener: socket.socket) -> None:
@@ -111,12 +114,13 @@ def in_background(app: ASGIApp) -> Iterator[str]:
 
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             if self.server_state.tasks:
-                return await super().shutdown(sockets)
+                await super().shutdown(sockets)
+                return
             for listening in self.servers:
                 listening.close()
             for connection in list(self.server_state.connections):
                 connection.shutdown()
-            return await self.lifespan.shutdown()
+            await self.lifespan.shutdown()
 
     server = Server(uvicorn.Config(app, **UVICORN, timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0), backlog=BACKLOG) as listener:

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from foldline.server.app import create_app
+from foldline.server.interpreter import starting_up
 from foldline.server.metrics import SHARED_FOLDER
 from foldline.server.serving import UVICORN, log_to_stderr
 from foldline.settings import Settings
@@ -70,7 +71,8 @@ def run_workers(settings: Settings, listener: socket.socket, on_ready: Callable[
 def _worker_app(settings: Settings) -> ASGIApp:
     log_to_stderr()
     threading.Thread(target=_leave_with_the_parent, daemon=True).start()
-    return create_app(settings)
+    with starting_up():
+        return create_app(settings)
 
 
 def _leave_with_the_parent() -> None:

@@ -40,6 +40,8 @@ class Found:
     derived: Derived | None = None
     derived_key: str = ""
     by_request: bool = False
+    here: bool = False
+    """This process made the plan, so it is likely to serve the next turn too."""
 
 
 class Memory:
@@ -60,11 +62,12 @@ class Memory:
             at, plan = await self._best_known(keys.shelf, candidates)
         if plan is None:
             return Found()
+        found = Found(plan, by_request=at == 1, here=self._plans.get(candidates[at]) is plan)
         for key in candidates[at:]:
             derived = self._derived.get(key)
             if derived and derived.leads_to(plan):
-                return Found(plan, derived, key, by_request=at == 1)
-        return Found(plan, by_request=at == 1)
+                return Found(plan, derived, key, found.by_request, found.here)
+        return found
 
     async def _best_known(self, shelf: str, keys: list[str]) -> tuple[int, Plan | None]:
         stored = await self._vault.first(shelf, keys)
@@ -89,7 +92,7 @@ class Memory:
         self._derived.put(*((request, asked) if found.by_request else (reply, ended)))
         entries = self._entries(keys.shelf, {request: asked.plan, reply: ended.plan})
         # With new figures alone, a record that a crash swallows leaves the prompts as they are.
-        routine = found.derived and ended.plan.without_figures() == found.plan.without_figures()
+        routine = found.here and ended.plan.without_figures() == found.plan.without_figures()
         if routine and self._alone:
             self._vault.put_later(entries)
         else:
