@@ -14,9 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.endpoint import Call, Endpoint, call, reply
-from tests.long_task import PASSPHRASE, PROMPT, RECALL, LongTask, ledger
-from tests.runs import refs_in
+from tests.endpoint import Call, Endpoint, reply
+from tests.long_task import PROMPT, LongTask
 
 WINDOW = 40_000  # the instructions and tools of Codex alone are 13,000 tokens
 FOLDLINE = Path(sys.executable).with_name("foldline")
@@ -51,12 +50,10 @@ def work(tmp_path):
 
 
 @pytest.fixture
-def run(tmp_path, work):
-    """Run an agent among these files, and give all that it printed."""
-
-    def run(files, command, env, config):
-        files = {work / name: text for name, text in files.items()}
-        files |= {tmp_path / name: text for name, text in config.items()}
+def prove(tmp_path, work):
+    def prove(task, command, env, config=None):
+        files = {work / name: text for name, text in task.files.items()}
+        files |= {tmp_path / name: text for name, text in (config or {}).items()}
         for path, text in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
@@ -70,18 +67,13 @@ def run(tmp_path, work):
             timeout=180,
         )
         *_, last_line = done.stderr.splitlines()
-        print(last_line)
+        print(last_line, f"({task.folds} breaks in the cached prefix)")
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+        task.check(done.stdout + done.stderr)
         assert re.match(r"foldline: .* tokens", last_line)
         assert {path: path.read_text() for path in files} == files
-        return done.stdout + done.stderr
 
-    return run
-
-
-@pytest.fixture
-def prove(run):
-    return lambda task, *how: task.check(run(task.files, *how))
+    return prove
 
 
 def test_mini_swe_agent_finishes_a_long_task(endpoint, prove):
@@ -132,32 +124,14 @@ def test_codex_finishes_a_long_task_with_a_provider_from_a_profile(endpoint, pro
     assert {request.path for request in endpoint.requests} == {"/v1/responses"}
 
 
-def claude_code(endpoint):
+def test_claude_code_finishes_a_long_task(endpoint, work, prove):
     output = ["--output-format", "stream-json", "--verbose", "--include-partial-messages"]
-    return (
+    prove(
+        LongTask(endpoint, lambda path: Call("Read", {"file_path": str(work / path)})),
         ["claude", "-p", PROMPT, *output, "--allowedTools", "Read"],
         {"ANTHROPIC_API_KEY": "made-up"},
         {".claude/settings.json": json.dumps({"env": {"ANTHROPIC_BASE_URL": endpoint.origin}})},
     )
-
-
-def test_claude_code_finishes_a_long_task(endpoint, work, prove):
-    task = LongTask(endpoint, lambda path: Call("Read", {"file_path": str(work / path)}))
-    prove(task, *claude_code(endpoint))
-
-
-def test_claude_codes_notice_of_an_unchanged_file_leads_to_the_folded_read(endpoint, work, run):
-    files = {f"ledger{number}.txt": ledger(number, 8000) for number in range(16)}
-    reads = [call("Read", file_path=str(work / path)) for path in files]
-    endpoint.script(*reads, reads[0], lambda asked: call(RECALL, ref=refs_in(told(asked))[0]))
-    run(files, *claude_code(endpoint))
-    before, noticed, recalled = endpoint.requests[-3:]
-    assert PASSPHRASE not in before.text and "unchanged" in told(noticed)
-    assert PASSPHRASE in told(recalled) and not endpoint.invalid
-
-
-def told(request):
-    return request.results[-1].text
 
 
 @pytest.mark.parametrize(

@@ -161,9 +161,15 @@ def test_a_large_result_beside_a_loaded_tool_still_shrinks(endpoint, start):
     assert any(loaded in message["content"] for message in endpoint.requests[-1].json["messages"])
 
 
-@pytest.mark.parametrize("folded_first", [True, False], ids=["fold first", "notice first"])
-def test_a_notice_of_an_unchanged_file_leads_to_the_earlier_read(folded_first, endpoint, start):
-    notice = "Wasted call — file unchanged since your last Read. Refer to that earlier result."
+@pytest.mark.parametrize(
+    ("notice", "folded_first"),
+    [
+        ("Wasted call — file unchanged since your last Read.", True),
+        ("File unchanged since last read.", False),
+    ],
+    ids=["fold first", "notice first"],
+)
+def test_an_unchanged_file_notice_leads_to_the_earlier_read(notice, folded_first, endpoint, start):
     reads = iter([TOOLS["read"](0), notice])
     tools = TOOLS | {"Read": lambda file_path: next(reads)}
     agent = Agent(start(policy="explicit").url, "messages", tools=tools)
