@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from msgspec import structs
+from propcache.api import cached_property
 
 from foldline.compact.admit import admit
 from foldline.compact.budget import Budget, calibration

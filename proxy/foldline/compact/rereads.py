@@ -4,7 +4,8 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+
+from propcache.api import cached_property
 
 from foldline.compact.calls import Purpose, path_of, purpose_of
 from foldline.history import Call, Item, steps_of

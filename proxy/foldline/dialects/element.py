@@ -1,8 +1,9 @@
 """Items as a dialect reads them, and the steps among them that no fold may take."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
+
+from propcache.api import cached_property
 
 from foldline.history import Item, Role
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from blake3 import blake3
+from propcache.api import cached_property
 
 from foldline.history.tokens import count_tokens
 

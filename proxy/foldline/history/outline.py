@@ -1,7 +1,8 @@
 """The little that each turn needs to know of a whole history."""
 
-from functools import cached_property
 from itertools import pairwise
+
+from propcache.api import cached_property
 
 from foldline.history.item import Item, Role
 

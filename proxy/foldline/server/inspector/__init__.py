@@ -1,8 +1,8 @@
 """The inspector at /foldline/: what foldline did to each prompt, for whoever has the token."""
 
 import re
-from functools import cached_property
 
+from propcache.api import cached_property
 from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
