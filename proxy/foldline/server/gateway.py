@@ -146,7 +146,9 @@ class Gateway:
         """A hash, so that no key is kept. A name and a key never give the same one."""
         if name := headers.get(self._tenant_header) or self.engine.settings.tenant:
             return fingerprint(b"name", to_bytes(name)).hex()
-        keys = keys_in(headers) or parse_qs(scope["query_string"].decode("latin-1")).get("key", [])
+        keys = keys_in(headers)
+        if query := scope["query_string"]:
+            keys += parse_qs(query.decode("latin-1")).get("key", [])
         return fingerprint(b"key", *map(to_bytes, keys)).hex()
 
 

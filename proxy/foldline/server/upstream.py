@@ -1,6 +1,7 @@
 """The way to the endpoint."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ _NOT_PASSED_ON = HOP_BY_HOP | {b"host", b"expect"}
 _OF_THE_BODY = frozenset(
     b"content-length content-encoding content-md5 content-digest accept-encoding".split()
 )
+# aiohttp's errors quote the URL, whose query may hold a key.
+_QUERY = re.compile(r"\?\S+")
 _parsed_url = lru_cache(256)(httpx.URL)
 
 
@@ -57,7 +60,11 @@ class Upstream:
         request = httpx.Request(
             method, _parsed_url(url), headers=headers, content=body, extensions=self._timeouts
         )
-        response = await self.transport_to(base).handle_async_request(request)
+        try:
+            response = await self.transport_to(base).handle_async_request(request)
+        except Exception as error:  # the transport lets some of aiohttp's own through
+            kind = type(error) if isinstance(error, httpx.RequestError) else httpx.ProtocolError
+            raise kind(_QUERY.sub("", str(error))) from None
         response.request = request
         return response
 
