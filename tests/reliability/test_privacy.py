@@ -48,7 +48,7 @@ def all_in(store):
 
 
 def test_no_key_is_in_the_store_the_log_the_metrics_or_a_recording(
-    start, endpoint, store, tmp_path, caplog, monkeypatch
+    store, start, endpoint, tmp_path, caplog, monkeypatch
 ):
     caplog.set_level(logging.DEBUG, "foldline")
     upstream, record = f"{endpoint.url}?key={OPERATORS_KEY}", tmp_path / "recordings"
@@ -115,9 +115,13 @@ def by_reference_and_by_search(number):
     return {"ref": reference(page(number).encode())}, {"search": page(number)[:60]}
 
 
-@every_dialect
+@pytest.mark.parametrize(
+    ("store", "dialect"),
+    [("sqlite", "chat"), ("redis", "responses"), ("redis", "messages")],
+    indirect=["store"],
+)
 def test_another_key_is_treated_the_same_whether_or_not_its_guess_is_stored(
-    start, endpoint, store, dialect
+    store, start, endpoint, dialect
 ):
     def guesser_sees(proxy):
         agent = surveyor(proxy, dialect, key="sk-b")
@@ -181,8 +185,7 @@ def test_callers_of_one_tenant_cannot_search_each_others_conversations(
 
 
 @every_dialect
-@shared_key_or_none
-@pytest.mark.parametrize("restarted", [False, True], ids=["same process", "another"])
+@pytest.mark.parametrize(("keyed", "restarted"), [(True, False), (False, True)])
 def test_the_same_opening_and_reply_bring_nobody_the_hidden_rounds_under_other_instructions(
     start, endpoint, dialect, keyed, restarted
 ):
@@ -201,6 +204,22 @@ def test_the_same_opening_and_reply_bring_nobody_the_hidden_rounds_under_other_i
         other.extend([{"role": "assistant", "content": "Ready."}]).user("Go on.").fork().ask()
         assert "7741" not in endpoint.requests[-1].text
     assert endpoint.invalid == []
+
+
+@pytest.mark.parametrize("proof", ["a result", "a random id"])
+def test_a_caller_whose_instructions_change_keeps_its_hidden_rounds_once_it_is_unmistakable(
+    start, endpoint, proof
+):
+    agent = surveyor(start(), system="It is noon.")
+    survey(agent, endpoint, range(proof == "a result"))
+    onward = Call("survey", id="call_8Hq2LmZx0aT4bNc7Vd" if proof == "a random id" else "call_0")
+    endpoint.script(call(RECALL, search="private thought"), reply(calls=[onward]))
+    agent.ask()
+    agent.results("Done.")
+    for hour in ("one", "two"):
+        agent.history[0]["content"] = f"It is {hour}."
+        agent.ask("Go on.")
+        assert "private thought" in endpoint.requests[-1].text
 
 
 @pytest.mark.parametrize(

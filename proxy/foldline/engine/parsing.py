@@ -67,7 +67,7 @@ def _parse(incoming: Incoming, shortcut: Shortcut, known: KnownItems, seed: byte
 
     request = dialect.parse(fields, read_all)
     share = max(share, ITEMS.share(len(request.history)))
-    keys = Keys(seed, Outline(request.history, opening.outline))
+    keys = Keys(seed, Outline(request.history, opening.outline), request.instructions)
     shortcut.extend(rest, elements, request.history, read_all)
     return Parsed(dialect, request, keys, len(incoming.body), reading.new_bytes, share)
 

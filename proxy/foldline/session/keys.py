@@ -21,11 +21,15 @@ _RANDOM_ID = re.compile(r"(call|toolu)_\w{16,}")
 
 def reply_mark(text: str, calls: Sequence[Call]) -> bytes:
     """Tells one reply from another, in the form that survives the way through an agent."""
-    if calls and all(_RANDOM_ID.match(call.id) for call in calls):
+    if _have_random_ids(calls):
         parts = [call.id for call in calls]
     else:
         parts = ["".join(text.split()), *(call.id + call.signature for call in calls)]
     return fingerprint(*map(to_bytes, parts))
+
+
+def _have_random_ids(calls: Sequence[Call]) -> bool:
+    return bool(calls) and all(_RANDOM_ID.match(call.id) for call in calls)
 
 
 def reply_end(history: Sequence[Item], start: int) -> int:
@@ -41,7 +45,8 @@ def replies(history: Sequence[Item], positions: range | None = None) -> Iterator
 
 
 class Keys:
-    def __init__(self, seed: bytes, outline: Outline) -> None:
+    def __init__(self, seed: bytes, outline: Outline, instructions: Sequence[Item] = ()) -> None:
+        self._instructions = instructions
         self._seed, self.outline, self._history = seed, outline, outline.history
         self._digests = memoryview(outline.digests)
         self.shelf = f"plans/{self._prefix(1).hex()}"
@@ -51,6 +56,22 @@ class Keys:
         for start in islice(replies(self._history), TURNS_SEARCHED):
             yield self.after(self._mark_at(start), start)
             yield self.request(start)
+
+    def audience(self) -> bytes:
+        """The instructions, which no key covers."""
+        return fingerprint(*[item.digest for item in self._instructions])
+
+    def is_private(self, match: int) -> bool:
+        """Whether the key at this place in `earlier` follows a tool's result or a random id.
+
+        Any caller may come to another key by chance, with the same opening and the same reply.
+        """
+        history, (age, by_request) = self._history, divmod(match, 2)
+        start = next(islice(replies(history), age, None))
+        if history[settled_length(history, start) - 1].role is Role.RESULT:
+            return True
+        reply = [] if by_request else history[start : reply_end(history, start)]
+        return _have_random_ids([call for item in reply for call in item.calls])
 
     def request(self, end: int | None = None) -> str:
         return self._prefix(settled_length(self._history, end)).hex()

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from msgspec import structs
+
 from foldline.compact import View
 from foldline.session import plan as records
 from foldline.session.items import weight_of
@@ -55,13 +57,17 @@ class Memory:
         earlier = keys.earlier()
         best = next(earlier, None)
         if best is None:
-            return Found()
+            return Found(Plan(audience=keys.audience()))
         candidates, at, plan = [best], 0, self._plans.get(best)
         if plan is None:
             candidates += earlier
             at, plan = await self._best_known(keys.shelf, candidates)
         if plan is None:
-            return Found()
+            return Found(Plan(audience=keys.audience()))
+        if plan.audience and keys.is_private(at):
+            plan = structs.replace(plan, audience=b"")
+        elif plan.audience:
+            plan = plan.for_audience(keys.audience())
         found = Found(plan, by_request=at == 1, here=self._plans.get(candidates[at]) is plan)
         for key in candidates[at:]:
             derived = self._derived.get(key)

@@ -80,6 +80,18 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     written: float = 0
     trail: Trail = msgspec.field(default_factory=Trail)
     """By the local count. Only reports depend on it."""
+    audience: bytes = b""
+    """The instructions that it was made under, for as long as a stranger could come to its key."""
+
+    def for_audience(self, audience: bytes) -> "Plan":
+        """What the model wrote under one caller's instructions may quote them."""
+        if audience == self.audience:
+            return self
+        fold = self.fold
+        if fold.checkpoint:
+            bare = structs.replace(fold.checkpoint, notes="", summary="")
+            fold = structs.replace(fold, checkpoint=bare)
+        return structs.replace(self, fold=fold, exchanges=(), board=Board(), audience=audience)
 
     def for_model(self, model: str) -> "Plan":
         """What was learned of one model's window and vocabulary says nothing of another's."""
