@@ -1,5 +1,6 @@
 import json
 import zlib
+from collections import Counter
 
 import psutil
 import pytest
@@ -8,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.engine import limits
+from foldline.engine.desk import MOST_RECALLS
 from foldline.engine.limits import BODY, DEPTH, ITEMS, MB, VALUES
 from tests.agent import CLIENT, FORMS, Agent, Refused, every_dialect, every_wire
-from tests.endpoint import Endpoint, say
+from tests.endpoint import Endpoint, call, reply, say
 from tests.process import Served
 from tests.runs import RECALL, TASK, page, survey, surveyor
 
@@ -209,3 +211,14 @@ def test_a_request_that_names_compaction_is_never_warned(start, endpoint, near_a
     response = CLIENT.post(f"{agent.url}/responses/compact", json=agent.body())
     assert response.status_code == 404 and endpoint.others[-1].path == "/v1/responses/compact"
     assert RECALL.encode() not in endpoint.others[-1].raw
+
+
+@pytest.mark.parametrize("search", ["(a+)+$", "a" * 511 + "b", ".*" * 200, "a " * 255 + "b"])
+def test_a_search_is_plain_text_and_one_reply_gets_only_so_many(start, endpoint, search):
+    agent = surveyor(start())
+    endpoint.script(call("survey"), reply(calls=[call(RECALL, search=search)] * 500))
+    agent.ask()
+    agent.results("aaaaaaa " * 20_000).ask()
+    answers = Counter(result.text for result in endpoint.requests[-1].results[1:])
+    assert list(answers.values()) == [MOST_RECALLS, 500 - MOST_RECALLS]
+    assert "nothing in this conversation" in next(iter(answers))

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.agent import Refused, events_of, every_dialect, every_wire
+from tests.agent import Refused, every_dialect, every_wire
 from tests.endpoint import Call, Gate, Raw, call, refuse, reply, say
 from tests.redis_server import wait_until
 from tests.reliability.promises import assert_every_reference_recalls

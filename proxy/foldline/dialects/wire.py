@@ -14,9 +14,10 @@ Json = dict[str, Any]
 _ONE_LEVEL = msgspec.json.Decoder(
     dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None]
 )
-# msgspec refuses half a surrogate pair, so such escapes cross it disguised as plain text.
-_SURROGATE_ESCAPE = re.compile(rb"(\\\\)|\\u(?=[dD][89a-fA-F])")
-_DISGUISE = secrets.token_hex(12).encode()
+# msgspec refuses half a surrogate pair, so such escapes cross it in disguise. The disguise is an
+# escape too, so it is valid JSON whether or not the backslash was itself escaped.
+_SURROGATE_ESCAPE = re.compile(rb"\\u(?=[dD][89a-fA-F])")
+_DISGUISE = rb"\b" + secrets.token_hex(12).encode()
 
 
 class Unreadable(Exception):
@@ -42,7 +43,7 @@ def split(body: bytes) -> Json:
     try:
         return _ONE_LEVEL.decode(body)
     except msgspec.DecodeError:
-        disguised = _SURROGATE_ESCAPE.sub(lambda found: found[1] or _DISGUISE, body)
+        disguised = _SURROGATE_ESCAPE.sub(lambda _: _DISGUISE, body)
         return cast("Json", _revealed(_ONE_LEVEL.decode(disguised)))
 
 

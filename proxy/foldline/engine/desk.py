@@ -22,6 +22,9 @@ from foldline.tools.recall import RECALL, BadArguments, plain_request
 
 # A model can page through 32,000 tokens in one turn, and cannot keep a turn from ending.
 MOST_ROUNDS = 8
+# A recall reads the whole history once, so this bounds the work that one reply can ask for.
+MOST_RECALLS = 32
+TOO_MANY = f"[foldline: at most {MOST_RECALLS} calls of one reply are answered. Ask again.]"
 LAST_ROUND = "[foldline: this is the last answer in this turn. Go on with what you have.]"
 GAVE_UP = "I kept asking for earlier parts of this conversation and did not get to an answer."
 STOPPED = "foldline stopped this run: the same call kept giving the same result."
@@ -152,9 +155,11 @@ class Desk:
         if context.spare is not None:
             room = min(room, max(context.spare, 0) // (2 * max(len(own) + len(repeats), 1)))
         answers = {at: earlier_result(result, context, room) for at, result in repeats.items()}
-        for at in sorted(own):
+        for number, at in enumerate(sorted(own)):
             if calls[at].name == BOARD.name:
                 answers[at] = self._write(calls[at]) if whole else Answer(failed=True)
+            elif number >= MOST_RECALLS:
+                answers[at] = Answer(TOO_MANY, failed=True)
             else:
                 answers[at] = await recalled(calls[at], context, room, self._archive, self._report)
         if self._rounds == MOST_ROUNDS:
