@@ -13,7 +13,7 @@ _WRITES = re.compile(
     r"(^|_)(write|edit|replace|create|delete|remove|move|rename|copy|patch|save|update|insert"
     r"|append|download)(_|$)"
 )
-# These look in the working directory when they are given no path.
+# These need no path.
 _BROWSER = re.compile(
     r"(^|_)(ls|glob|grep(_search|_files)?|list_(dir|directory|files)|(search|find)_files?)$|^find$"
 )
@@ -50,37 +50,63 @@ class Access(NamedTuple):
     writes: bool
 
 
+class Kind(NamedTuple):
+    """What a tool's name says about it."""
+
+    name: str
+    browses: bool
+    of_files: bool
+    only_reads: bool
+
+    @classmethod
+    def of(cls, tool: str) -> "Kind":
+        name = spelled(unprefixed(tool))
+        browses = bool(_BROWSER.search(name))
+        only_reads = bool(_READS.search(name)) and not _WRITES.search(name)
+        return cls(name, browses, browses or bool(_FILE_TOOL.search(name)), only_reads)
+
+
 def accesses_of(call: Call) -> list[Access]:
     """Any tool's path arguments count, and one that is not known to only read is taken to write."""
-    tool = spelled(unprefixed(call.name))
-    browses = bool(_BROWSER.search(tool))
-    of_files = browses or bool(_FILE_TOOL.search(tool))
-    arguments = _arguments(call, takes_text="patch" in tool)
-    reads = _READS.search(tool) and not _WRITES.search(tool)
-    writes = not (reads or (of_files and arguments.get("command") == "view"))
-    folders, named, filters = [], [], []
+    tool = Kind.of(call.name)
+    arguments = _arguments(call, takes_text="patch" in tool.name)
+    writes = not (tool.only_reads or (tool.of_files and arguments.get("command") == "view"))
+    folders, filters, named = [], [], list[Access]()
     for key, value in _strings(arguments):
         if _FOLDER_KEY.fullmatch(key):
             folders.append(value)
-        elif _PATH_KEY.search(key) or (of_files and _is_end_of_a_move(key)):
-            copied = "copy" in tool and _SOURCE_KEY.match(key)
-            named.append(Access(value, bool(_TARGET_KEY.fullmatch(key)) or (writes and not copied)))
-        elif of_files and _PATCH_KEY.fullmatch(key):
-            named += [Access(path, writes=True) for path in _patched(value)]
-        elif of_files and (_FILTER_KEY.fullmatch(key) or (key == "pattern" and "glob" in tool)):
+        elif _is_filter(key, tool):
             filters.append(value)
-    if browses and not named:
-        rooted = filters and all(map(_ROOTED.match, filters))
-        named = [Access(filters[0] if rooted else ".", writes=False)]
-    if of_files and not named:
-        raise Unclear("it names no path")
+        else:
+            named += _named_by(key, value, tool, writes=writes)
+    if tool.of_files and not named:
+        named = [_implied(tool, filters)]
     named += [Access(_under(path, glob), writes) for path, _ in named for glob in filters]
     placed = [Access(_under(f, path), writes) for f in folders for path, writes in named]
     return [Access(folder, writes=False) for folder in folders] + (placed or named)
 
 
-def _is_end_of_a_move(key: str) -> bool:
-    return bool(_SOURCE_KEY.fullmatch(key) or _TARGET_KEY.fullmatch(key))
+def _is_filter(key: str, tool: Kind) -> bool:
+    is_glob = key == "pattern" and "glob" in tool.name
+    return tool.of_files and (is_glob or bool(_FILTER_KEY.fullmatch(key)))
+
+
+def _named_by(key: str, value: str, tool: Kind, *, writes: bool) -> list[Access]:
+    is_target = bool(_TARGET_KEY.fullmatch(key))
+    if _PATH_KEY.search(key) or (tool.of_files and (is_target or _SOURCE_KEY.fullmatch(key))):
+        copied = "copy" in tool.name and _SOURCE_KEY.match(key)
+        return [Access(value, is_target or (writes and not copied))]
+    if tool.of_files and _PATCH_KEY.fullmatch(key):
+        return [Access(path, writes=True) for path in _patched(value)]
+    return []
+
+
+def _implied(tool: Kind, filters: list[str]) -> Access:
+    """Where a file tool looks if it is given no path."""
+    if not tool.browses:
+        raise Unclear("it names no path")
+    rooted = filters and all(map(_ROOTED.match, filters))
+    return Access(filters[0] if rooted else ".", writes=False)
 
 
 def _under(folder: str, path: str) -> str:
