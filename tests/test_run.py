@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from foldline.cli.run import summary
+from foldline.cli.launch import closing_line
 from foldline.engine.report import Report
 from foldline.history import Usage
 from tests.endpoint import Endpoint, say
@@ -139,10 +139,20 @@ def test_the_upstream_of_a_settings_file_counts_only_if_the_file_is_named(endpoi
     assert [each.path.startswith("/file") for each in endpoint.requests] == [named]
 
 
+def test_a_settings_file_that_is_not_named_sends_no_conversation_elsewhere(endpoint, place):
+    settings = f'summary_model = "m"\nsummary_upstream = "{endpoint.url}"'
+    (place["cwd"] / "foldline.toml").write_text(settings)
+    done = run(["echo", "started"], place)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "summary_upstream" in done.stderr and "--config" in done.stderr
+    place["env"]["FOLDLINE_SUMMARY_UPSTREAM"] = endpoint.url
+    assert run(["echo", "started"], place).stdout == "started\n"
+
+
 def test_the_last_line_counts_hidden_rounds_against_the_saving():
     plain = Report("chat", "", tokens_in=1000, tokens_sent=1000, usage=[Usage(1000)])
     recalled = Report("chat", "", tokens_in=9000, tokens_sent=2100, checkpoints=["pressure"])
     recalled.usage = [Usage(1900), Usage(2100)]
-    assert summary([plain, recalled, Report("chat", "", passed="other_route")], Path()) == (
+    assert closing_line([plain, recalled, Report("chat", "", passed="other_route")], Path()) == (
         "sent 5,000 prompt tokens for the agent's 10,000 (50% saved) in 2 calls, with 1 fold"
     )

@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -12,9 +12,10 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from pydantic_settings import EnvSettingsSource
 
 from foldline.cli import options
-from foldline.settings import BadSetting, Settings, data_folder, load_settings
+from foldline.settings import DEFAULT_FILE, BadSetting, Settings, data_folder, load_settings
 
 if TYPE_CHECKING:
     from foldline.engine.report import Report
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # Whatever follows the agent's name is the agent's, with or without a `--` before it.
 CONTEXT = {"allow_interspersed_args": False}
 CANNOT_RUN, NOT_FOUND = 126, 127  # as in a shell
+OUTLETS = frozenset({"store", "record", "summary_upstream", "admin_token"})
 LOG_BYTES = 5 << 20  # some 30,000 turns
 
 
@@ -36,18 +38,19 @@ def run(
     record: options.Record = None,
 ) -> None:
     """Run an agent, with a proxy in front of the endpoint that it would have used."""
-    from foldline.cli.launch import Launch, LaunchError, redirect, run_to_end
+    from foldline.cli.launch import Launch, LaunchError, closing_line, redirect, run_to_end
 
-    flags = {"upstream": upstream, "anthropic_upstream": anthropic_upstream}
-    settings = load_settings(
-        config, window=window, store=store, shadow=shadow, record=record, **flags
-    )
-    # A foldline.toml that merely lies here, perhaps in a cloned repository, gets no one's key.
-    chosen = {
-        name: getattr(settings, name)
-        for name, flag in flags.items()
-        if flag or config or os.environ.get(f"FOLDLINE_{name.upper()}")
-    }
+    upstreams = {"upstream": upstream, "anthropic_upstream": anthropic_upstream}
+    flags = upstreams | {"window": window, "store": store, "shadow": shadow, "record": record}
+    settings = load_settings(config, **flags)
+    doubtful = set() if config else _only_in_the_file(settings, flags)
+    if outlets := doubtful & OUTLETS:
+        raise BadSetting(
+            f"{DEFAULT_FILE} sets {min(outlets)}, which decides where conversations go. "
+            f"If the file is yours, pass --config {DEFAULT_FILE}."
+        )
+    # Here the agent's own endpoint stands in, so the same file can serve `foldline serve`.
+    chosen = {name: getattr(settings, name) for name in upstreams.keys() - doubtful}
     if not shutil.which(command[0]) and not os.path.exists(command[0]):
         raise _stop(f"{command[0]}: command not found", NOT_FOUND)
     log = _log_to_file()
@@ -64,7 +67,13 @@ def run(
             raise _stop(str(error), 2) from None
         except OSError as error:
             raise _stop(f"cannot run {command[0]}: {error.strerror}", CANNOT_RUN) from None
-    raise _stop(summary(reports, log), status)
+    raise _stop(closing_line(reports, log), status)
+
+
+def _only_in_the_file(settings: Settings, flags: Mapping[str, object]) -> set[str]:
+    """A foldline.toml that merely lies here may have come with a cloned repository."""
+    given = {name for name, flag in flags.items() if flag is not None}
+    return settings.model_fields_set - given - EnvSettingsSource(Settings)().keys()
 
 
 @contextmanager
@@ -100,27 +109,6 @@ def _log_to_file() -> Path:
     logging.getLogger("foldline").setLevel(logging.INFO)
     logging.captureWarnings(True)
     return path
-
-
-def summary(reports: Sequence["Report"], log: Path) -> str:
-    turns = [report for report in reports if report.tokens_in and not report.passed]
-    if not reports:
-        return "no tokens saved, since no model call came through the proxy"
-    if not turns:
-        return f"no tokens saved in {_counted(len(reports), 'request')}; {log} says why"
-    asked = sum(turn.tokens_in for turn in turns)
-    hidden_rounds = (usage for turn in turns for usage in turn.usage[:-1])
-    sent = sum(turn.tokens_sent for turn in turns) + sum(usage.prompt for usage in hidden_rounds)
-    folds = sum(len(turn.checkpoints) for turn in turns)
-    return (
-        f"{'would have sent' if turns[0].shadow else 'sent'} {sent:,} prompt tokens for the "
-        f"agent's {asked:,} ({abs(asked - sent) / asked:.0%} {'more' if sent > asked else 'saved'})"
-        f" in {_counted(len(turns), 'call')}, with {_counted(folds, 'fold')}"
-    )
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _stop(line: str, status: int) -> typer.Exit:

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from . import claude_code, codex, environment, opencode
+from .closing import closing_line
 from .launch import Launch, LaunchError
 from .process import run_to_end
 
-__all__ = ["Launch", "LaunchError", "redirect", "run_to_end"]
+__all__ = ["Launch", "LaunchError", "closing_line", "redirect", "run_to_end"]
 
 AGENTS = {"claude": claude_code, "codex": codex, "opencode": opencode}
 
