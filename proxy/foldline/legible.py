@@ -1,4 +1,4 @@
-"""Other people's text, made safe to put before a reader."""
+"""Times, numbers and other people's text, made fit to put before a reader."""
 
 import re
 from datetime import datetime
@@ -16,3 +16,10 @@ def legible(text: str) -> str:
 
 def moment(seconds: float) -> str:
     return datetime.fromtimestamp(seconds).astimezone().strftime("%b %d %H:%M:%S %Z")
+
+
+def short(number: float) -> str:
+    for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(number) >= size * 0.9995:
+            return f"{number / size:.3g}{letter}"
+    return f"{number:.0f}"

@@ -8,10 +8,11 @@ import pytest
 from foldline.server.inspector import chart
 from foldline.session import search
 from foldline.session.journal import TurnRecord
-from tests.agent import CLIENT, Agent
+from tests.agent import CLIENT, Agent, every_dialect
+from tests.endpoint import call, say
 from tests.inspector.stored import SMALL, TOKEN, read_one, settle
 from tests.redis_server import RedisServer
-from tests.runs import page, survey, surveyor
+from tests.runs import RECALL, page, survey, surveyor
 
 
 def get(proxy, path):
@@ -60,6 +61,24 @@ def test_a_long_original_is_paged_by_its_lines(start, endpoint, store):
     pages = every_page(proxy, path)
     lines = re.findall(r'<li id="L\d+">(.*?)</li>', "".join(pages), re.DOTALL)
     assert len(pages) == 3 and "".join(lines) == page(1, 2500)
+
+
+@every_dialect
+def test_a_turn_shows_its_own_hidden_calls_and_the_checkpoint_in_force(
+    start, endpoint, tmp_path, dialect
+):
+    proxy = start(**SMALL | {"policy": "explicit"})
+    agent = survey(surveyor(proxy, dialect), endpoint, range(12))
+    endpoint.script(call(RECALL, search="<b>stone"), call(RECALL, ref="f" * 12), say("Done."))
+    agent.ask()
+    settle(proxy, [agent], tmp_path / "foldline.db")
+    listed = get(proxy, f"sessions/{proxy.reports[0].session}").text
+    paths = re.findall(r'<td><a href="/foldline/(.*?)"', listed)
+    later, recalling, *earlier = [get(proxy, path).text for path in paths]
+    assert recalling.count("The model asked") == 2 and "&lt;b&gt;stone" in recalling
+    assert "Recalls with bad arguments" in recalling
+    assert not any("The model asked" in text for text in (later, *earlier))
+    assert any("at the last checkpoint" in text for text in (later, recalling, *earlier))
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,7 @@ FORMS = {
     "responses-requests": lambda: lines(requests("responses")),
     "messages-requests": lambda: lines(requests("messages")),
     "wrapped-requests": lambda: lines({"at": 1, "request": each} for each in requests()),
+    "quoted-requests": lambda: lines({"request": {"body": json.dumps(b)}} for b in requests()),
     "listed-requests": lambda: json.dumps(requests()),
     "chat-list": lambda: json.dumps(conversation(), indent=2),
     "chat-lines": lambda: lines(conversation()),

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from foldline.replay import files
+from foldline.replay import batch, files
 from tests.replay.conftest import figures, replay
 from tests.replay.samples import FORMS, body, claude_log, conversation, lines
 
@@ -65,6 +65,13 @@ def test_a_file_that_cannot_be_read_is_named_and_the_others_go_on(save, cause):
     ]
 
 
+def test_files_replayed_side_by_side_give_the_same_report(save, monkeypatch):
+    names = save(LINES), save("[", "bad"), save(FORMS["codex"](), "codex")
+    one_by_one = replay("--json", "--window", 4000, *names)
+    monkeypatch.setattr(batch, "SPREAD_FROM_BYTES", 0)
+    assert replay("--json", "--window", 4000, *names).output == one_by_one.output
+
+
 def test_a_missing_file_and_a_folder_are_named(save):
     result = replay("missing", ".")
     assert (result.exit_code, result.stdout) == (1, "")
@@ -77,7 +84,7 @@ def test_the_limit_on_size_counts_what_a_file_unpacks_to(save, monkeypatch):
 
 
 def test_the_table_comes_with_a_chart_and_no_progress_off_a_terminal(save):
-    result = replay(save(LINES), "--window", 4000)
+    result = replay(os.path.abspath(save(LINES)), "--window", 4000)
     assert (result.exit_code, result.stderr) == (0, "")
     assert ["run.json", "13", "4k"] in [line.split()[:3] for line in result.stdout.splitlines()]
     assert all(pen * 3 in result.stdout for pen in "█░╌")

@@ -88,6 +88,13 @@ def test_notices_bookkeeping_and_repeated_entries_are_no_turns(asked, log):
     assert asked([snapshot, *log.entries, *log.entries]) == [["task", "again"]]
 
 
+def test_a_message_counts_by_its_role_whatever_its_entry_is_called(asked, log):
+    log.say("one", type="Assistant")
+    log.user("more", type="queued")
+    log.say("two")
+    assert asked(log.entries)[-1] == ["task", "one", "more"]
+
+
 def test_instructions_that_a_log_leaves_out_are_counted_by_its_usage(save, log):
     log.say("done", usage={"input_tokens": 4, "cache_creation_input_tokens": 15_000})
     assert figures(save(lines(log.entries)))["peak"]["without"] == pytest.approx(15_004, abs=20)

@@ -1,7 +1,6 @@
 """`foldline replay`."""
 
 import json
-import logging
 from typing import Annotated
 
 import typer
@@ -25,16 +24,13 @@ def replay(
 ) -> None:
     """Show what foldline would have saved on recorded runs, offline."""
     settings = load_settings(config, window=window)
-    import asyncio
-
     from rich.console import Console
 
     from foldline.replay.batch import replay_all
-    from foldline.replay.summary import as_json, show
+    from foldline.replay.results import as_json
+    from foldline.replay.summary import show
 
-    # The summary counts what the server would warn of turn by turn.
-    logging.getLogger("foldline").setLevel(logging.ERROR)
-    runs, skipped = asyncio.run(replay_all(files, settings, Console(stderr=True)))
+    runs, skipped = replay_all(files, settings, Console(stderr=True))
     if in_json:
         print(json.dumps(as_json(runs, skipped)))
     elif runs:

@@ -5,17 +5,16 @@ import json
 import os
 import re
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
 
-from msgspec.structs import asdict
 from typer import Argument, Exit, Option
 
 from foldline.cli import options
 from foldline.history import to_bytes
 from foldline.history.item import REFERENCE_DIGITS
-from foldline.legible import legible, moment
+from foldline.legible import legible
 from foldline.settings import load_settings
 
 if TYPE_CHECKING:
@@ -35,22 +34,23 @@ def sessions(
     config: options.Config = None,
 ) -> None:
     """List the latest sessions, or the turns of one."""
+    from foldline.cli import listing
 
     async def read(library: "Library") -> list["Account"]:
         found = await (_named(library, session) if session else library.sessions(0, limit))
         return [await library.account(each) for each in found]
 
     accounts = _in_store(read, store, config)
-    for account in accounts if as_json else ():
-        print(json.dumps(_plain(account, with_turns=bool(session))))
     if as_json:
-        return
-    if not accounts:
+        for account in accounts:
+            print(json.dumps(listing.as_plain(account, with_turns=bool(session))))
+    elif session:
+        for account in accounts:
+            listing.print_turns(account)
+    elif accounts:
+        listing.print_sessions(accounts)
+    else:
         print("There are no sessions in this store.")
-    elif not session:
-        _list_sessions(accounts)
-    for account in accounts if session else ():
-        _list_turns(account)
 
 
 def recall(
@@ -149,56 +149,6 @@ async def _print_hits(library: "Library", phrase: str) -> bool:
             print(legible(f"{hit.session.id} {hit.fold.ref}:{hit.line}: {text}"))
         found, place = found or bool(stretch.hits), stretch.rest
     return found
-
-
-def _plain(account: "Account", *, with_turns: bool) -> dict[str, object]:
-    figures = ("model", "last_active", "tokens_in", "tokens_sent", "checkpoints", "recalls")
-    turns = [_but_plans(asdict(turn)) for turn in account.turns]
-    return {
-        **_but_plans(asdict(account.session)),
-        **{name: getattr(account, name) for name in figures},
-        "turns": turns if with_turns else len(turns),
-    }
-
-
-def _but_plans(fields: dict[str, object]) -> dict[str, object]:
-    return {name: value for name, value in fields.items() if name != "plans"}
-
-
-def _list_sessions(accounts: Sequence["Account"]) -> None:
-    rows = [
-        (
-            *(each.session.id, moment(each.last_active), each.model, len(each.turns)),
-            *(each.tokens_in, each.tokens_sent, f"{each.saved:.0%}"),
-            "(shadow) " * each.session.shadow + (each.session.label or each.session.opening[:60]),
-        )
-        for each in accounts
-    ]
-    _table(("session", "last active", "model", "turns", "in", "sent", "saved", "name"), rows)
-
-
-def _list_turns(account: "Account") -> None:
-    print(legible(f"{account.session.id}: {account.session.name}"))
-    rows = [
-        (
-            *(turn.number, moment(turn.time), turn.tokens_in, turn.tokens_sent),
-            ", ".join([*(f"checkpoint ({cause})" for cause in turn.checkpoints), *turn.happenings]),
-        )
-        for turn in account.turns
-    ]
-    _table(("turn", "time", "in", "sent", "what happened"), rows)
-
-
-def _table(headings: Sequence[str], rows: Sequence[Sequence[str | int]]) -> None:
-    """A line a row, never wrapped or cut, so that it can be piped."""
-    columns = []
-    for heading, *cells in zip(headings, *rows, strict=True):
-        texts = [heading, *(f"{c:,}" if isinstance(c, int) else legible(c) for c in cells)]
-        align = str.rjust if cells and isinstance(cells[0], int) else str.ljust
-        width = max(map(len, texts))
-        columns.append([align(text, width) for text in texts])
-    for row in zip(*columns, strict=True):
-        print("  ".join(row).rstrip())
 
 
 def _stop(reason: str, status: int) -> NoReturn:

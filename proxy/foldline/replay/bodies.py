@@ -1,6 +1,8 @@
 """Recordings made of request bodies, or of bare messages."""
 
+import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ from foldline.replay.recording import (
     tools_called_in,
 )
 
-# Where gateways' logs and batch files keep a body.
+# Where gateways' logs, batch files and `--record` keep a body, as an object or as its text.
 WRAPPERS = ("body", "request")
 # Replies are replayed whole, which changes nothing in what is sent.
 STREAMING = ("stream", "stream_options")
@@ -35,11 +37,15 @@ class Body(NamedTuple):
 Known = dict[tuple[Form, bytes], Message]
 
 
-def body_in(value: Json) -> Json | None:
-    for body in (value, *map(value.get, WRAPPERS)):
-        if isinstance(body, dict) and "type" not in body and body.keys() & {"messages", "input"}:
-            return body
-    return None
+def body_in(value: object) -> Json | None:
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if not isinstance(value, dict):
+        return None
+    if "type" not in value and value.keys() & {"messages", "input"}:
+        return value
+    return next(filter(None, (body_in(value.get(name)) for name in WRAPPERS)), None)
 
 
 def read_bodies(records: Sequence[Record]) -> Recording:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from foldline.legible import short
 from foldline.replay.score import Outcome, Score
 
 ROWS = 12
@@ -24,13 +25,6 @@ class Pens(NamedTuple):
 
 BLOCKS, ASCII = Pens("█", "░", "╌", "│"), Pens("#", ".", "-", "|")
 STYLES = Pens("green", "bright_black", "red", "")
-
-
-def short(number: float) -> str:
-    for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
-        if number >= size * 0.9995:
-            return f"{number / size:.3g}{unit}"
-    return f"{number:.0f}"
 
 
 def chart(score: Score, width: int, pens: Pens) -> Iterator[Text]:

@@ -99,12 +99,13 @@ class Tree:
         # A parent that was never logged is most likely the entry before.
         parent = entry.get("parentUuid", "")
         node = None if parent is None else self._by_entry.get(parent, self._latest.get(agent))
-        if entry.get("type") == "user":
-            if entry.get("isMeta") and node and node.results:
-                node.reminders += as_blocks(entry["message"]["content"])
-            else:
-                node = self._user(entry["message"], Node(node, place, agent))
-        elif entry.get("type") == "assistant" and not entry.get("isApiErrorMessage"):
+        message = entry.get("message")
+        role = message["role"] if isinstance(message, dict) else entry.get("type")
+        if role == "user" and entry.get("isMeta") and node and node.results:
+            node.reminders += as_blocks(entry["message"]["content"])
+        elif role == "user":
+            node = self._user(entry["message"], Node(node, place, agent))
+        elif role == "assistant" and not entry.get("isApiErrorMessage"):
             node = self._assistant(entry["message"], Node(node, place, agent, "assistant"))
         elif segment := (entry.get("compactMetadata") or {}).get("preservedSegment"):
             self._preserved[segment["anchorUuid"]] = segment

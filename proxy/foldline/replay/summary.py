@@ -1,30 +1,19 @@
-"""The results, for people and as JSON. Whatever came from a file is shown as plain text."""
+"""The results, for people. Whatever came from a file is shown as plain text."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from os.path import abspath, commonpath, dirname, relpath
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from foldline.dialects.wire import Json
-from foldline.legible import legible
-from foldline.replay.chart import ASCII, BLOCKS, chart, short
+from foldline.legible import legible, short
+from foldline.replay.chart import ASCII, BLOCKS, chart
+from foldline.replay.results import Replayed, total_of
 from foldline.replay.score import Pair, Score
 
 HEADINGS = ("turns", "window", "tokens", "bill", "check-\npoints", "overflows\navoided")
-
-
-class Replayed(NamedTuple):
-    file: str
-    kind: str
-    score: Score
-
-
-class Skipped(NamedTuple):
-    file: str
-    error: str
 
 
 def inert(text: str, console: Console) -> Text:
@@ -34,39 +23,20 @@ def inert(text: str, console: Console) -> Text:
 
 
 def show(runs: Sequence[Replayed], console: Console) -> None:
-    total = _total(runs)
+    folder = commonpath([dirname(abspath(run.file)) for run in runs])
+    runs = [run._replace(file=relpath(run.file, folder)) for run in runs]
+    total = total_of(runs)
     largest = max(runs, key=lambda run: run.score.tokens.without)
     console.print(_table(runs, total, console))
     console.print("\nContext size in tokens:", inert(largest.file, console))
-    for line in chart(
-        largest.score, console.width, ASCII if console.options.ascii_only else BLOCKS
-    ):
+    pens = ASCII if console.options.ascii_only else BLOCKS
+    for line in chart(largest.score, console.width, pens):
         line.rstrip()
         console.print(line)
     console.print()
     console.print(_sums(total))
     for note in _notes(runs, total):
         console.print(note)
-
-
-def as_json(runs: Sequence[Replayed], skipped: Sequence[Skipped]) -> Json:
-    files = [
-        {"file": file, "kind": kind, "window": score.window}
-        | _figures(score)
-        | {
-            "context": {
-                "without": [each.plain.prompt for each in score.outcomes],
-                "with": [each.sent for each in score.outcomes],
-            }
-        }
-        for file, kind, score in runs
-    ]
-    errors = [each._asdict() for each in skipped]
-    return {"files": files, "total": _figures(_total(runs)), "errors": errors}
-
-
-def _total(runs: Sequence[Replayed]) -> Score:
-    return Score(outcome for run in runs for outcome in run.score.outcomes)
 
 
 def _table(runs: Sequence[Replayed], total: Score, console: Console) -> Table:
@@ -125,24 +95,3 @@ def _notes(runs: Sequence[Replayed], total: Score) -> Iterator[str]:
         yield f"Turns that went through unchanged ({reason}): {turns:,}."
     if any(run.score.window is None for run in runs):
         yield "Where the window is '?', the model's is unknown and none was applied: give --window."
-
-
-def _figures(score: Score) -> Json:
-    return {
-        "turns": len(score.outcomes),
-        "failed": score.failed,
-        "passed_through": score.passed.total(),
-        "extra_calls": score.extra_calls,
-        "checkpoints": score.checkpoints.total(),
-        "checkpoint_causes": dict(score.checkpoints),
-        "overflows_avoided": score.overflows_avoided,
-        "peak": _pair(score.peak),
-        "tokens": _pair(score.tokens),
-        "bill": _pair(score.bill),
-        "dollars": _pair(score.dollars, 4) if score.dollars else None,
-    }
-
-
-def _pair(pair: Pair, digits: int | None = None) -> Json:
-    without, folded = (round(figure, digits) for figure in pair)
-    return {"without": without, "with": folded, "ratio": pair.ratio and round(pair.ratio, 4)}

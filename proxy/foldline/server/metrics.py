@@ -18,6 +18,7 @@ from foldline.compact import Cause
 from foldline.dialects import DIALECTS
 from foldline.engine.report import Report
 from foldline.savings import Bills
+from foldline.server.glossary import EVENTS
 from foldline.server.money import Cashier
 
 # Where it is set, the library keeps each worker's values in a file in that folder.
@@ -41,27 +42,6 @@ TOKENS = {
     "cached": "Of those, the tokens that came from its cache.",
     "cache_written": "Of those, the tokens that it charged for writing to its cache.",
     "output": "Output tokens that the endpoint reported, in all rounds.",
-}
-EVENTS = {
-    "receipts": "Results that gave way to a receipt, since an identical one is in sight.",
-    "pointers": "Results in which lines that are already in sight became a pointer.",
-    "bounded": "Long results that were shown as head, tail and reference.",
-    "recalls": "Recalls that foldline answered.",
-    "recall_misses": "Recalls with bad arguments, or for a reference that does not exist.",
-    "gave_up": "Turns ended because the model would not stop calling foldline's tools.",
-    "overflows": "Requests that were too large for the endpoint.",
-    "overflows_recovered": "Of those, the ones whose turn still got its reply.",
-    "truncations": "Prompts that the endpoint cut in silence.",
-    "budget_errors": "Turns that did not fit, with all folded that could be.",
-    "concessions": "Requests sent again without something that the endpoint had refused.",
-    "searches_held": "Repeated searches that were kept from the agent.",
-    "searches_passed": "Repeated searches let through, since the model insisted.",
-    "repetition_hints": "Hints to a model that kept making the same call.",
-    "runs_stopped": "Runs stopped for repeating a call.",
-    "paths_refused": "Calls refused for a path outside the allowed folders.",
-    "board_writes": "Changes to task boards.",
-    "summaries": "Summaries that a model wrote for a checkpoint.",
-    "summary_failures": "Summaries that failed, so that the digest stood.",
 }
 SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 RATIOS = (1, 1.05, 1.1, 1.2, 1.3, 1.5, 2, 2.5, 3)

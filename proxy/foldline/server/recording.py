@@ -1,10 +1,8 @@
 """`--record`: a file for each turn, with a line for each request that the endpoint was sent."""
 
 import asyncio
-import base64
 import logging
 import os
-import re
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,13 +11,13 @@ from importlib.metadata import version
 from pathlib import Path
 from time import time, time_ns
 from typing import Any, cast
-from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 
 from foldline.dialects.wire import dump
 from foldline.engine.ports import Headers
 from foldline.engine.report import Report
+from foldline.server.redaction import kept_of, keys_of, without_secrets
 from foldline.settings import BadSetting, Settings
 
 log = logging.getLogger("foldline")
@@ -27,15 +25,6 @@ log = logging.getLogger("foldline")
 FORMAT = 1
 # A disk that stalls may hold back this much. After that, turns go unrecorded.
 LARGEST_BACKLOG = 256 << 20
-# Shorter keys are placeholders such as "ollama", which a prompt may well contain as a word.
-SHORTEST_KEY = 16
-REDACTED = b"[redacted]"
-# Any header may be some gateway's credential, so only these are kept.
-_HARMLESS = re.compile(
-    rb"accept|content-(type|encoding)|user-agent|retry-after|(x-)?request-id"
-    rb"|anthropic-(version|beta)|openai-(beta|version|processing-ms)|(x|anthropic)-ratelimit-.*"
-)
-_CREDENTIAL = re.compile(rb"auth|key|token|secret|cookie")
 
 
 @dataclass
@@ -79,7 +68,7 @@ class Recorder:
             raise BadSetting(f"setting record: cannot make {folder}: {error.strerror}") from None
         if not os.access(self._folder, os.W_OK | os.X_OK):
             raise BadSetting(f"setting record: cannot write in {folder}")
-        self._about = {"version": version("foldline"), "settings": _without_secrets(settings)}
+        self._about = {"version": version("foldline"), "settings": without_secrets(settings)}
         self._writer = ThreadPoolExecutor(1, "foldline-record")
         self._backlog = 0
         self._failing = False
@@ -127,8 +116,8 @@ class Recorder:
             raise
 
     def _line(self, report: Report, number: int, exchange: Exchange) -> dict[str, Any]:
-        keys, response = _keys_of(exchange), exchange.response
-        request = _message(exchange.headers, exchange.body, keys)
+        keys, response = keys_of(exchange.url, exchange.headers), exchange.response
+        request = kept_of(exchange.headers, exchange.body, keys)
         line = {
             "format": FORMAT,
             "session": report.session or None,
@@ -143,33 +132,7 @@ class Recorder:
             "response": None,
         }
         if response:
-            answer = _message(response.headers.raw, b"".join(exchange.chunks), keys)
+            answer = kept_of(response.headers.raw, b"".join(exchange.chunks), keys)
             outcome = {"status": response.status_code, "complete": exchange.complete}
             line["response"] = outcome | answer
         return line
-
-
-def _message(headers: Headers, body: bytes, keys: Sequence[bytes]) -> dict[str, Any]:
-    """A body can hold the key too: a refusal may quote it, and an agent may run `env`."""
-    for key in keys:
-        body = body.replace(key, REDACTED)
-    kept = httpx.Headers([header for header in headers if _HARMLESS.fullmatch(header[0].lower())])
-    try:
-        return {"headers": dict(kept), "body": body.decode()}
-    except UnicodeDecodeError:
-        return {"headers": dict(kept), "body_base64": base64.b64encode(body).decode()}
-
-
-def _keys_of(exchange: Exchange) -> list[bytes]:
-    query = [(name.encode(), text.encode()) for name, text in parse_qsl(urlsplit(exchange.url)[3])]
-    named = [text for name, text in (*exchange.headers, *query) if _CREDENTIAL.search(name.lower())]
-    return [key for text in named if len(key := text.rpartition(b" ")[2]) >= SHORTEST_KEY]
-
-
-def _without_secrets(settings: Settings) -> dict[str, Any]:
-    """What a setting hides from its `repr` is secret, and so is the query of any URL."""
-    secret = {name for name, about in Settings.model_fields.items() if not about.repr}
-    return {
-        name: value.partition("?")[0] if isinstance(value, str) and "://" in value else value
-        for name, value in settings.model_dump(mode="json", exclude=secret).items()
-    }

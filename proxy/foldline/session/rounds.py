@@ -17,11 +17,15 @@ def items_of(
 ) -> list[Item]:
     """A round's reply and foldline's answers to it, given both forms of the history before it."""
     reply = [item for element in round_.elements for item in dialect.read(element)]
-    hosted = {item.call_id for item in reply if item.role is Role.RESULT}
-    asked = [call for item in reply for call in item.calls if call.id not in hosted]
-    calls: Sequence[Call | None] = asked or [None]
+    calls: Sequence[Call | None] = calls_in(reply) or [None]
     answered = zip(calls, round_.answers, strict=False)
     return reply + [_result(call, answer, lived, sent) for call, answer in answered if answer]
+
+
+def calls_in(reply: Sequence[Item]) -> list[Call]:
+    """Those that want an answer: the endpoint has run its hosted tools itself."""
+    hosted = {item.call_id for item in reply if item.role is Role.RESULT}
+    return [call for item in reply for call in item.calls if call.id not in hosted]
 
 
 def _result(call: Call | None, answer: Answer, lived: list[Item], sent: list[Item]) -> Item:

@@ -11,19 +11,13 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from foldline.history.item import REFERENCE_DIGITS
-from foldline.legible import legible, moment
+from foldline.legible import legible, moment, short
+from foldline.server.glossary import CAUSES, EVENTS
 
 HOME = "/foldline/"
 LEADING_LINES = 3
 _NOTE = re.compile(r"(\[foldline: .{0,600}\])")
 _REFERENCE = re.compile(rf"(fold:[0-9a-f]{{{REFERENCE_DIGITS}}})")
-
-
-def short(number: float) -> str:
-    for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if abs(number) >= size * 0.9995:
-            return f"{number / size:.3g}{letter}"
-    return f"{number:.0f}"
 
 
 def annotated(text: str, session: str, archived: Container[str]) -> Markup:
@@ -55,7 +49,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals.update(home=HOME, shared_opening=shared_opening)
+_TEMPLATES.globals.update(home=HOME, causes=CAUSES, events=EVENTS, shared_opening=shared_opening)
 _TEMPLATES.filters.update(
     short=short, annotated=annotated, moment=moment, figure="{:,}".format, percent="{:.0%}".format
 )

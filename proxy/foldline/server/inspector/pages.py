@@ -10,6 +10,7 @@ from starlette.responses import RedirectResponse, Response
 
 from foldline.history import split_lines, to_bytes
 from foldline.server.inspector.chart import chart_of
+from foldline.server.inspector.hidden import hidden_calls
 from foldline.server.inspector.html import HOME, page
 from foldline.session.journal import Session
 from foldline.session.library import WHY_NOT_ARCHIVED, Library
@@ -88,6 +89,8 @@ class Pages:
             turn=turns[at],
             before=turns[:at][-1:],
             after=turns[at + 1 : at + 2],
+            checkpoint=[each for each in turns[:at] if each.checkpoints and each.answered][-1:],
+            hidden=await hidden_calls(library.store, session, turns[at]),
             paged=paged,
             digest=digest[0] if digest else None,
             originals=await library.originals(session.tenant, [fold.ref for fold in paged.rows]),
