@@ -2,8 +2,12 @@ import json
 
 import openai
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from foldline.dialects.element import mark_entangled
 from foldline.dialects.overflow import read_overflow
+from foldline.dialects.responses.item import read_item
 from foldline.history import Item, Role
 from tests.agent import CLIENT, FORMS, Agent, events_of
 from tests.dialects.support import (
@@ -119,6 +123,18 @@ def test_what_could_not_be_folded_alone_outlasts_every_fold(entangled):
     assert [item | {"output": ""} for item in items[1 : len(entangled) + 1]] == [
         item | {"output": ""} for item in entangled
     ]
+
+
+@given(st.lists(st.sampled_from(range(7)), max_size=12), st.integers(0, 12), st.integers(0, 12))
+@settings(derandomize=True, deadline=None, database=None, max_examples=500)
+def test_an_earlier_history_changes_nothing_about_what_outlasts_a_fold(picks, shared, length):
+    kinds = [GO, REASONING, {"type": "unknown"}, called("a"), called("b"), output("a"), output("b")]
+    items = [item for pick in picks for item in read_item(json.dumps(kinds[pick]).encode())]
+    earlier, helped, alone = items[:length], list(items), list(items)
+    mark_entangled(earlier)
+    mark_entangled(helped, earlier[:shared])
+    mark_entangled(alone)
+    assert helped == alone
 
 
 def test_foldlines_answer_has_the_type_of_its_call():

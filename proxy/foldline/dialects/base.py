@@ -92,8 +92,11 @@ class Dialect(ABC):
     """Only `read_all` may look into its elements, and `render` must replace them."""
 
     @abstractmethod
-    def parse(self, fields: Json, read_all: ReadAll) -> Request:
-        """Raises HeldElsewhere, or any error at all for a body that it cannot understand."""
+    def parse(self, fields: Json, read_all: ReadAll, earlier: Sequence[Item] = ()) -> Request:
+        """Raises HeldElsewhere, or any error at all for a body that it cannot understand.
+
+        `earlier` is how the history of an earlier request began. It only saves work.
+        """
 
     @abstractmethod
     def read(self, wire: bytes) -> tuple[Item, ...]:

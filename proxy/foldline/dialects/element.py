@@ -1,5 +1,6 @@
 """Items as a dialect reads them, and the steps among them that no fold may take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -20,8 +21,21 @@ class Element(Item):
         return replace(self, lasting=True)
 
 
-def mark_entangled(history: list[Item]) -> None:
-    """Keep what a fold by steps would part: a call and its late result, reasoning and its call."""
+def mark_entangled(history: list[Item], earlier: Sequence[Item] = ()) -> None:
+    """Keep what a fold by steps would part: a call and its late result, reasoning and its call.
+
+    That is rare. If a history begins as an `earlier` one that had none, only the rest is searched.
+    """
+    start = max(len(earlier) - 1, 0) if history[: len(earlier)] == earlier else 0
+    while start and not (history[start].role is Role.ASSISTANT is not history[start - 1].role):
+        start -= 1
+    entangled = _entangled(history[start:])
+    for place in _entangled(history) if entangled and start else entangled:
+        if place is not None and isinstance(item := history[place], Element):
+            history[place] = item.made_lasting
+
+
+def _entangled(history: list[Item]) -> set[int | None]:
     assistant, result = Role.ASSISTANT, Role.RESULT
     entangled: set[int | None] = set()
     callers: dict[str, int] = {}
@@ -41,9 +55,7 @@ def mark_entangled(history: list[Item]) -> None:
                 later = (p for p in range(at, len(history)) if history[p].role is not Role.SYSTEM)
                 entangled |= {at - 1, next(later, None)}
         before = role
-    for place in entangled:
-        if place is not None and isinstance(item := history[place], Element):
-            history[place] = item.made_lasting
+    return entangled
 
 
 def _leads(item: Item) -> bool:

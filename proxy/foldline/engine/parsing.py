@@ -65,7 +65,7 @@ def _parse(incoming: Incoming, shortcut: Shortcut, known: KnownItems, seed: byte
         ITEMS.share(len(pieces))
         return reading.read_all(pieces, shallow(read))
 
-    request = dialect.parse(fields, read_all)
+    request = dialect.parse(fields, read_all, opening.outline.history if opening.outline else ())
     share = max(share, ITEMS.share(len(request.history)))
     keys = Keys(seed, Outline(request.history, opening.outline), request.instructions)
     shortcut.extend(rest, elements, request.history, read_all)

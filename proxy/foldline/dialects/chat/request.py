@@ -1,5 +1,7 @@
 """Chat requests: read, and rendered again."""
 
+from collections.abc import Sequence
+
 from foldline.dialects.base import (
     Dialect,
     Outgoing,
@@ -28,7 +30,7 @@ class Chat(Dialect):
     route = "/chat/completions"
     read = staticmethod(read_message)
 
-    def parse(self, fields: Json, read_all: ReadAll) -> Request:
+    def parse(self, fields: Json, read_all: ReadAll, earlier: Sequence[Item] = ()) -> Request:
         instructions, history = leading_instructions(read_all(fields["messages"], read_message))
         tools = read_all(fields.get("tools") or fields.get("functions") or (), _read_tool)
         choice = whole(fields.get("tool_choice"))

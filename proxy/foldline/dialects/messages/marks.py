@@ -5,6 +5,8 @@ The endpoint writes its cache at a mark, and reads it at most 20 blocks before o
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress, count
+from operator import attrgetter
 from typing import cast
 
 from foldline.dialects.base import Request
@@ -15,18 +17,24 @@ from foldline.history import Item, Role
 
 MOST_MARKS = 4
 LOOKBACK_BLOCKS = 20
+_MARK = attrgetter("mark")
 
 
 def mark_of(item: Item) -> Json | None:
     return item.mark if isinstance(item, Blocks) else None
 
 
+def last_mark(history: Sequence[Item], fields: Json) -> Json | None:
+    """That of the agent's newest marked item, or else the request's own."""
+    marks = filter(None, map(_MARK, reversed(history)))
+    return next(marks, None) or cast("Json | None", whole(fields.get("cache_control")))
+
+
 def with_marks(request: Request, items: Sequence[Item]) -> Sequence[Item]:
-    history = cast("list[Blocks]", request.history)
-    asked = [at for at, item in enumerate(history) if item.mark]
-    last_mark = history[asked[-1]].mark if asked else whole(request.fields.get("cache_control"))
-    if not last_mark or not items:
+    history = request.history
+    if not items or not (last := last_mark(history, request.fields)):
         return items
+    asked = [*compress(count(), map(_MARK, history))]
     present = {at for at, item in enumerate(items) if mark_of(item)}
     places = present | _heirs(history, asked, items) if len(present) < len(asked) else {*present}
     reply = _last_reply(items)
@@ -46,7 +54,7 @@ def with_marks(request: Request, items: Sequence[Item]) -> Sequence[Item]:
     for at in places - present:
         # Longer lifetimes must come first, which holds if a mark copies the one after it.
         following = mark_of(items[min([p for p in present if p > at], default=at)])
-        changed[at] = _remarked(items[at], following or last_mark)
+        changed[at] = _remarked(items[at], following or last)
     return changed
 
 

@@ -14,7 +14,7 @@ from foldline.dialects.base import (
 )
 from foldline.dialects.content import definition, read_content
 from foldline.dialects.element import mark_entangled
-from foldline.dialects.messages.marks import mark_of, with_marks
+from foldline.dialects.messages.marks import last_mark, with_marks
 from foldline.dialects.messages.message import (
     Blocks,
     as_blocks,
@@ -46,18 +46,17 @@ class Messages(Dialect):
     read = staticmethod(read_message)
     write = staticmethod(write_message)
 
-    def parse(self, fields: Json, read_all: ReadAll) -> Request:
+    def parse(self, fields: Json, read_all: ReadAll, earlier: Sequence[Item] = ()) -> Request:
         if fields.get("thread"):
             raise HeldElsewhere
         system = fields.get("system") or []
         history = read_all(fields["messages"], read_message)
-        mark_entangled(history)
+        mark_entangled(history, earlier)
         tools = read_all(fields.get("tools") or (), _read_tool)
         choice = (whole(fields.get("tool_choice")) or {}).get("type", "auto")
         output = whole(fields.get("output_config")) or {}
         forces_json = bool(output.get("format") or fields.get("output_format"))
-        mark = next(filter(None, map(mark_of, reversed(history))), None)
-        mark = mark or whole(fields.get("cache_control"))
+        mark = last_mark(history, fields)
         return Request(
             fields,
             model=str(fields.get("model", "")),

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
 from typing import ClassVar, cast
 
 from foldline.dialects.base import (
@@ -38,7 +40,7 @@ class Responses(Dialect):
     read = staticmethod(read_item)
     write = staticmethod(write_item)
 
-    def parse(self, fields: Json, read_all: ReadAll) -> Request:
+    def parse(self, fields: Json, read_all: ReadAll, earlier: Sequence[Item] = ()) -> Request:
         pieces = _input_of(fields)
         if any(fields.get(key) for key in HELD_ELSEWHERE):
             raise HeldElsewhere(str(fields.get("previous_response_id") or ""))
@@ -46,11 +48,9 @@ class Responses(Dialect):
             pieces = [_message("developer", fields["instructions"]), *pieces]
         items = read_all(pieces, read_item)
         tools = read_all(fields.get("tools") or (), _read_tool)
-        tools += [
-            tool for item in cast("list[Entry]", items) if item.offers for tool in item.offers
-        ]
+        tools += chain.from_iterable(filter(None, map(attrgetter("offers"), items)))
         instructions, history = leading_instructions(items)
-        mark_entangled(history)
+        mark_entangled(history, earlier)
         choice = whole(fields.get("tool_choice"))
         form = (whole(fields.get("text")) or {}).get("format") or {}
         forces_json = form.get("type", "text") != "text"
@@ -115,8 +115,9 @@ class Compaction(Responses):
     route = "/responses/compact"
     counting_route = None
 
-    def parse(self, fields: Json, read_all: ReadAll) -> Request:
-        return replace(super().parse(fields, read_all), can_recall=False, untouchable=True)
+    def parse(self, fields: Json, read_all: ReadAll, earlier: Sequence[Item] = ()) -> Request:
+        request = super().parse(fields, read_all, earlier)
+        return replace(request, can_recall=False, untouchable=True)
 
 
 def _input_of(fields: Json) -> list[bytes]:
