@@ -60,6 +60,7 @@ def test_recall_pipes_exact_bytes_and_spells_out_controls_on_a_terminal(start, e
     ("arguments", "status", "cause"),
     [
         (["recall", "fold:0123456789ab"], 1, "is not in the archive"),
+        (["recall", "fold:0123456789AB:16:"], 1, "fold:0123456789ab is not in the archive"),
         (["recall", "nonsense"], 2, "such as fold:"),
         (["recall", "--search", "absent"], 1, "nothing in the archive"),
         (["sessions", "absent"], 1, "there is no session absent"),

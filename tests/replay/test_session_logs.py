@@ -95,6 +95,13 @@ def test_a_message_counts_by_its_role_whatever_its_entry_is_called(asked, log):
     assert asked(log.entries)[-1] == ["task", "one", "more"]
 
 
+def test_an_attachment_counts_as_it_was_sent(asked, log):
+    log.entry("attachment", attachment={"type": "file"}, rendered=[{"content": "notes.txt"}])
+    log.entry("attachment", attachment={"type": "prompt_snapshot"})
+    log.say("done")
+    assert asked(log.entries) == [["task", "notes.txt"]]
+
+
 def test_instructions_that_a_log_leaves_out_are_counted_by_its_usage(save, log):
     log.say("done", usage={"input_tokens": 4, "cache_creation_input_tokens": 15_000})
     assert figures(save(lines(log.entries)))["peak"]["without"] == pytest.approx(15_004, abs=20)
@@ -105,6 +112,11 @@ def test_a_codex_log_states_its_window_and_the_size_of_its_prompt(save):
     count = codex_line("event_msg", type="token_count", info=info)
     run = figures(save(lines(codex_log([*said("task", "one"), count]))))
     assert (run["window"], run["peak"]["without"]) == (50_000, pytest.approx(9000, abs=20))
+
+
+def test_codex_instructions_that_are_also_logged_as_a_message_count_once(save):
+    log = codex_log([codex_says("developer", "Be brief."), *said("task", "one")])
+    assert figures(save(lines(log)))["peak"] == figures(save(lines(log[1:])))["peak"]
 
 
 def said(order, answer):

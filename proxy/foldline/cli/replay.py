@@ -13,7 +13,7 @@ def replay(
     files: Annotated[
         list[str],
         typer.Argument(
-            metavar="FILE...",
+            metavar="FILE",
             help="Request bodies, messages, or Claude Code or Codex session logs: "
             "JSON or JSON Lines, plain or gzipped, up to 256 MB each.",
         ),

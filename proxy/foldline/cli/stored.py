@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 FAILED, MISUSED = 1, 2
 SESSION = "A session's id, or the name that its agent gave it."
+# A search prints a line number after each, which is easily pasted along.
+_REFERENCE = re.compile(rf"(?:fold:)?([0-9a-f]{{{REFERENCE_DIGITS}}})(?::[0-9]*)*")
 
 
 def sessions(
@@ -64,9 +66,7 @@ def recall(
         if not _in_store(lambda library: _print_hits(library, search), store, config):
             _stop("nothing in the archive contains that text", FAILED)
         return
-    digits = re.fullmatch(
-        rf"(?:fold:)?([0-9a-f]{{{REFERENCE_DIGITS}}})", (ref or "").strip().lower()
-    )
+    digits = _REFERENCE.fullmatch((ref or "").strip().lower())
     if search or not digits:
         _stop("give either a reference, such as fold:0123456789ab, or --search", MISUSED)
     ref = f"fold:{digits[1]}"

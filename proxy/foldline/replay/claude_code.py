@@ -38,7 +38,7 @@ class Node:
     blocks: list[Json] = field(default_factory=list)
     results: list[Json] = field(default_factory=list)
     reminders: list[Json] = field(default_factory=list)
-    """Claude Code's own notes, which it sends after the results."""
+    """Claude Code's own notes and attachments, which it sends after any results."""
     model: str = ""
     """Of a reply that the endpoint was asked for."""
     reported: int = 0
@@ -107,6 +107,8 @@ class Tree:
             node = self._user(entry["message"], Node(node, place, agent))
         elif role == "assistant" and not entry.get("isApiErrorMessage"):
             node = self._assistant(entry["message"], Node(node, place, agent, "assistant"))
+        elif node and isinstance(notes := entry.get("rendered"), list):
+            node.reminders += [block for note in notes for block in as_blocks(note["content"])]
         elif segment := (entry.get("compactMetadata") or {}).get("preservedSegment"):
             self._preserved[segment["anchorUuid"]] = segment
         if name in self._preserved:

@@ -65,6 +65,8 @@ class Log:
         if item.get("type") in NEVER_SENT:
             return
         message = message_of(RESPONSES, item, place)
+        if message.items[0].text == self.conversation.fields.get("instructions"):
+            del self.conversation.fields["instructions"]  # some models get them as a message
         ordering = message.items[0].role is Role.USER
         # A rollback counts the user's turns, and Codex sends context of its own just before one.
         if ordering and self._ordering and self._before_orders:

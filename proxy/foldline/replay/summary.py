@@ -1,7 +1,7 @@
 """The results, for people. Whatever came from a file is shown as plain text."""
 
 from collections.abc import Iterator, Sequence
-from os.path import abspath, commonpath, dirname, relpath
+from os.path import basename
 
 from rich import box
 from rich.console import Console
@@ -23,8 +23,9 @@ def inert(text: str, console: Console) -> Text:
 
 
 def show(runs: Sequence[Replayed], console: Console) -> None:
-    folder = commonpath([dirname(abspath(run.file)) for run in runs])
-    runs = [run._replace(file=relpath(run.file, folder)) for run in runs]
+    names = [basename(run.file) for run in runs]
+    if len(set(names)) == len(names):  # the folders of session logs are longer than a line
+        runs = [run._replace(file=name) for run, name in zip(runs, names, strict=True)]
     total = total_of(runs)
     largest = max(runs, key=lambda run: run.score.tokens.without)
     console.print(_table(runs, total, console))
