@@ -1,4 +1,4 @@
-"""The floor: a relay on foldline's stack that reads nothing. `python bench/relay.py PORT URL`"""
+"""The floor: a relay on foldline's stack that reads nothing. Its arguments: URL --port PORT."""
 
 import sys
 
@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import StreamingResponse
 from httpx_aiohttp import AiohttpTransport
 
-port, upstream = sys.argv[1:]
+upstream, _, port = sys.argv[1:]
 app = FastAPI()
 transport = AiohttpTransport(verify=False, limits=httpx.Limits(max_connections=None))
 
