@@ -1,6 +1,7 @@
 """Between the agent and the endpoint: many rounds on one side, one response on the other."""
 
-from collections.abc import Collection
+from collections.abc import AsyncIterable, Collection
+from typing import cast
 
 import httpx
 
@@ -64,6 +65,13 @@ class Line:
         reply.watch = watch
         reply.begin()
         self._agent.prepare(response.status_code, response.headers.raw, reply)
-        async for chunk in response.aiter_bytes():
+        async for chunk in _chunks_of(response):
             await self._agent.send(reply.feed(chunk))
         return reply.end()
+
+
+def _chunks_of(response: httpx.Response) -> AsyncIterable[bytes]:
+    """With nothing to decode, httpx's iterators would only add a tenth to the cost of an event."""
+    if "content-encoding" in response.headers:
+        return response.aiter_bytes()
+    return cast("httpx.AsyncByteStream", response.stream)

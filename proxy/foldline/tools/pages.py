@@ -1,7 +1,8 @@
 """What a recall returns: a page of one original, or the lines that a search finds."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from foldline.history import Item, Originals, count_tokens, split_lines
@@ -10,6 +11,8 @@ from foldline.tools.recall import Lookup
 
 # However tight the window, a page makes progress.
 FEWEST_LINES = 4
+# Aiming a little low spares most pages a second count.
+FILL = 0.95
 MOST_MATCHES = 40
 # One long result must not crowd out the others.
 MOST_MATCHES_PER_ITEM = 8
@@ -41,7 +44,11 @@ def _page(lookup: Lookup, original: Item) -> Page:
     if lookup.line > len(lines):
         return Page(f"[foldline: {lookup.ref} ends at line {len(lines)}.]", found=False)
     wanted = lines[lookup.line - 1 :][: lookup.count or None]
-    shown = _as_many_as_fit(wanted, lookup.tokens)
+    if original.tokens <= lookup.tokens:
+        shown = wanted
+    else:
+        chars_per_token = len(original.content) / (original.tokens - original.hidden_tokens)
+        shown = _as_many_as_fit(wanted, lookup.tokens, chars_per_token)
     last = lookup.line + len(shown) - 1
     more = f"; it goes on at line {last + 1}" if last < len(lines) else ""
     heading = f"[foldline: {lookup.ref}, lines {lookup.line}-{last} of {len(lines)}{more}]\n"
@@ -49,12 +56,14 @@ def _page(lookup: Lookup, original: Item) -> Page:
     return Page(heading + "".join(shown), original=attached)
 
 
-def _as_many_as_fit(lines: list[str], tokens: int) -> list[str]:
-    for taken, line in enumerate(lines):
-        tokens -= count_tokens(line)
-        if tokens < 0 and taken >= FEWEST_LINES:
-            return lines[:taken]
-    return lines
+def _as_many_as_fit(lines: list[str], tokens: int, chars_per_token: float = 4) -> list[str]:
+    ends = list(accumulate(map(len, lines)))
+    while True:
+        taken = lines[: max(bisect_right(ends, tokens * chars_per_token * FILL), FEWEST_LINES)]
+        size = count_tokens(text := "".join(taken))
+        if size <= tokens or len(taken) <= FEWEST_LINES:
+            return taken
+        chars_per_token = len(text) / size
 
 
 def _matches(lookup: Lookup, items: Sequence[Item]) -> Page:
