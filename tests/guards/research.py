@@ -11,7 +11,9 @@ CHECKPOINT = {"x-foldline-checkpoint": "1"}
 
 # For long runs, and for rules that work alike on each wire once one test has shown all six.
 some_wires = pytest.mark.parametrize(
-    ("dialect", "stream"), [("chat", False), ("responses", True), ("messages", True)]
+    ("dialect", "stream"),
+    [("chat", False), ("responses", True), ("messages", True)],
+    ids=["chat-whole", "responses-streamed", "messages-streamed"],
 )
 
 

@@ -34,7 +34,8 @@ LASTING = frozenset(
 )
 
 
-@dataclass(eq=False)
+# Each turn reads `offers` of every item, which slots make much quicker.
+@dataclass(eq=False, slots=True)
 class Entry(Element):
     kind: str = "message"
     offers: tuple[Item, ...] = ()
