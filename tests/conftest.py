@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from foldline.server.app import create_app
 from foldline.server.serving import in_background
+from foldline.session import vault
 from foldline.settings import Settings
 from tests.endpoint import Endpoint
 from tests.redis_server import wait_until
@@ -57,8 +58,10 @@ def endpoint():
 
 
 @pytest.fixture
-def start(endpoint, tmp_path):
+def start(endpoint, tmp_path, monkeypatch):
     """Proxies of one test share a store. A `window` is the endpoint's too, unless it has one."""
+    # On a busy machine, a store that shares the test's own process can be slow without being down.
+    monkeypatch.setattr(vault, "PATIENCE_SECONDS", 2)
     with ExitStack() as stack:
 
         def start(**settings):

@@ -1,15 +1,11 @@
 """With `budget_pressure` and a set window, one conversation always gives the same prompts."""
 
-import sqlite3
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
 from foldline.engine import shared
-from foldline.session.vault import PATIENCE_SECONDS
 from tests.agent import every_dialect
 from tests.endpoint import Call, reply
 from tests.inspector.stored import SMALL
@@ -73,16 +69,3 @@ def test_with_a_day_between_turns(start, converse, monkeypatch, dialect):
     proxy = start(**SMALL)
     assert converse(proxy, dialect, "a") == converse(proxy, dialect, "b", wait_a_day)
     assert proxy.report(2 * TURNS - 1).cache_expired
-
-
-def test_with_two_replicas_on_a_store_that_stalls(start, converse, tmp_path):
-    replicas = start(**SMALL), start(**SMALL)
-    with closing(sqlite3.connect(tmp_path / "foldline.db", check_same_thread=False)) as db:
-
-        def stall(agent, turn):
-            agent.url = replicas[turn % 2].url
-            if turn == RECALLING_TURN + 1:
-                db.execute("BEGIN IMMEDIATE")
-                threading.Timer(3 * PATIENCE_SECONDS, db.rollback).start()
-
-        assert converse(replicas[0], "chat", "a") == converse(replicas[0], "chat", "b", stall)

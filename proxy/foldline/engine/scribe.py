@@ -1,11 +1,13 @@
 """Writes each turn into the journal and the archive, once the agent has its reply."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import takewhile
 from time import time_ns
 from typing import NamedTuple
 
 from foldline.compact import Context
+from foldline.engine.offload import offload
 from foldline.engine.prompt import Prompt
 from foldline.engine.report import Report
 from foldline.history import Call, Item, Role, fingerprint, steps_of, to_bytes
@@ -19,6 +21,8 @@ from foldline_storage import Entry
 REMEMBERED_FOLDS = 100_000
 # A checkpoint repeats the folds of the last. They are put again only this often, to renew them.
 RENEWAL_SECONDS = 3600
+# Going through so many takes about 5 ms.
+HEAVY_ITEMS = 1500
 CAPTION_CHARS = 120
 LARGEST_FIGURE = 1 << 62  # an endpoint may report anything
 
@@ -34,7 +38,7 @@ class Change(NamedTuple):
 class Scribe:
     def __init__(self, vault: Vault, *, keeps_text: bool) -> None:
         self._vault, self._keeps_text = vault, keeps_text
-        self._written: Recent[tuple[str, float, float, str], bool] = Recent(REMEMBERED_FOLDS, int)
+        self._written: Recent[int, bool] = Recent(REMEMBERED_FOLDS, int)
 
     async def write(self, report: Report, prompt: Prompt, shelf: str, plans: Sequence[str]) -> None:
         """`plans` are the keys that the turn filed on that shelf: none, if it was refused."""
@@ -53,8 +57,12 @@ class Scribe:
         self._vault.put_later(
             [filed(SESSIONS, session), filed(journal.turns_shelf(session.id), turn)]
         )
-        start = prompt.changed_from
-        if not (plans and self._keeps_text and (changes := _changes(prompt.context, start))):
+        if plans and self._keeps_text:
+            await self._archive(session, turn, prompt.context, prompt.changed_from)
+
+    async def _archive(self, session: Session, turn: TurnRecord, sent: Context, start: int) -> None:
+        heavy = len(sent.history) - start > HEAVY_ITEMS
+        if not (changes := await offload(partial(_changes, sent, start), heavy=heavy)):
             return
         if start == 0 and (entry := await self._vault.first(SESSIONS, [session.id])):
             # A session that was forgotten has a new start, so nothing counts as written already.
@@ -65,13 +73,14 @@ class Scribe:
         self, session: Session, turn: TurnRecord, changes: Sequence[Change]
     ) -> Iterator[Entry]:
         """A fold goes before its text, so that no text is ever out of the reach of `forget`."""
-        period = (session.id, session.started, turn.time // RENEWAL_SECONDS)
+        period = hash((session.id, session.started, turn.time // RENEWAL_SECONDS))
         for position, original, shown, call, is_digest in changes:
+            written = hash((period, original.digest, original.ref, shown and shown.text))
+            if self._written.get(written):
+                continue
+            self._written.put(written, True)
             text = to_bytes(shown.text) if shown else b""
             key = fingerprint(original.digest, original.ref.encode(), text)[:8].hex()
-            if self._written.get((*period, key)):
-                continue
-            self._written.put((*period, key), True)
             sizes = original.tokens, shown.tokens if shown else 0
             fold = Fold(
                 key, turn.id, position, original.ref, _source(original, call), *sizes, is_digest

@@ -47,14 +47,13 @@ class Engine:
         self.tools = (RECALL, BOARD) if settings.task_board else (RECALL,)
         self.summariser = Summariser(settings) if settings.summary_model else None
         cache_bytes = settings.cache_mb << 20
-        repeatable = settings.policy is Policy.BUDGET_PRESSURE and settings.window is not None
-        self.vault = Vault(store, on_store_failure, trial=repeatable)
+        self.vault = Vault(store, on_store_failure)
         self._items: KnownItems = Recent(cache_bytes * 2 // 3, weight_of)
         self.memory = Memory(
             self.vault,
             cache_bytes // 3,
             stores_summaries=settings.archive,
-            alone=settings.workers == 1 and "://" not in settings.store,
+            may_lag=_plans_may_lag(settings),
         )
         self.links = Links(self.vault)
         self.warnings = Warnings(self.vault)
@@ -64,6 +63,12 @@ class Engine:
 
     async def parse(self, incoming: Incoming) -> Parsed:
         return await parse(incoming, self._items, shadow=self.settings.shadow)
+
+
+def _plans_may_lag(settings: Settings) -> bool:
+    """Not where another process may serve the next turn, nor in a trial, which must repeat."""
+    alone = settings.workers == 1 and "://" not in settings.store
+    return alone and settings.policy is not Policy.BUDGET_PRESSURE
 
 
 def store_for(settings: Settings) -> Store:

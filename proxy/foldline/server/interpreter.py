@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# With the default of 700, a collection falls into most turns, and finds next to nothing.
-YOUNG_OBJECTS = 10_000
+# With the default of 700 objects a collection falls into most turns, and finds next to nothing.
+# The middle generation stays small enough to take 5 ms, and a full collection is rare.
+THRESHOLDS = (3000, 3, 100)
 # While a thread works, the event loop waits this long after each of its system calls.
 SWITCH_SECONDS = 0.0005
 
@@ -17,6 +18,6 @@ def starting_up() -> Iterator[None]:
     gc.disable()
     yield
     gc.freeze()
-    gc.set_threshold(YOUNG_OBJECTS)
+    gc.set_threshold(*THRESHOLDS)
     gc.enable()
     sys.setswitchinterval(SWITCH_SECONDS)

@@ -47,9 +47,11 @@ class Found:
 
 
 class Memory:
-    def __init__(self, vault: Vault, capacity: int, *, stores_summaries: bool, alone: bool) -> None:
-        """`alone`: no other worker or replica is waiting to serve the next turn."""
-        self._vault, self._stores_summaries, self._alone = vault, stores_summaries, alone
+    def __init__(
+        self, vault: Vault, capacity: int, *, stores_summaries: bool, may_lag: bool
+    ) -> None:
+        """`may_lag`: a plan with nothing new but figures may reach the store after the reply."""
+        self._vault, self._stores_summaries, self._may_lag = vault, stores_summaries, may_lag
         self._plans: Recent[str, Plan] = Recent(capacity // 4, _plan_weight)
         self._derived: Recent[str, Derived] = Recent(capacity * 3 // 4, _derived_weight)
 
@@ -97,9 +99,9 @@ class Memory:
         self._derived.discard(found.derived_key)
         self._derived.put(*((request, asked) if found.by_request else (reply, ended)))
         entries = self._entries(keys.shelf, {request: asked.plan, reply: ended.plan})
-        # With new figures alone, a record that a crash swallows leaves the prompts as they are.
+        # If a crash swallows such a record, the one before it gives the same edits.
         routine = found.here and ended.plan.without_figures() == found.plan.without_figures()
-        if routine and self._alone:
+        if routine and self._may_lag:
             self._vault.put_later(entries)
         else:
             await self._vault.put(list(entries))

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from time import perf_counter
 from typing import TypeVar
 
 from foldline_storage import Entry, Store, StoreError
@@ -17,40 +18,35 @@ T = TypeVar("T")
 log = logging.getLogger("foldline")
 
 PATIENCE_SECONDS = 0.2
-# A lost plan changes a prompt, so a trial waits for a busy store, as long as a probe allows.
-TRIAL_PATIENCE_SECONDS = 2.5
 # Between attempts on a store that is down.
 REST_SECONDS = 2.0
 BACKGROUND_SECONDS = 10.0
 # Writes that no turn waits for are gathered, and outlast an outage of 2,000 turns or more.
 GATHER_SECONDS = 0.1
 LARGEST_BACKLOG = 6000
-# A batch is made on the event loop, so it is kept to about a millisecond's work.
-BATCH_BYTES, BATCH_ENTRIES = 64 << 10, 64
+# A batch is made on the event loop, where every stream waits for it.
+BATCH_SECONDS, BATCH_ENTRIES = 0.001, 64
 
 
 class Vault:
-    def __init__(
-        self, store: Store, on_failure: Callable[[], None] = lambda: None, *, trial: bool = False
-    ) -> None:
+    def __init__(self, store: Store, on_failure: Callable[[], None] = lambda: None) -> None:
         self.store = store
-        self._patience = TRIAL_PATIENCE_SECONDS if trial else PATIENCE_SECONDS
         self.healthy = True
         self._on_failure = on_failure
         self._backlog: deque[Iterator[Entry]] = deque()
         self._writer: asyncio.Task[None] | None = None
 
     async def first(self, shelf: str, keys: Sequence[str]) -> Entry | None:
-        return await self._if_healthy(partial(self.store.first, shelf, keys), self._patience)
+        return await self._if_healthy(partial(self.store.first, shelf, keys), PATIENCE_SECONDS)
 
     async def put(self, entries: Sequence[Entry]) -> None:
         """Write these now, or else when the store is back."""
-        await self._if_healthy(partial(self.store.put, entries), self._patience)
+        await self._if_healthy(partial(self.store.put, entries), PATIENCE_SECONDS)
         if not self.healthy:
             self.put_later(entries)
 
     async def check(self, seconds: float = 0) -> bool:
-        await self._if_healthy(self.store.ping, max(seconds, self._patience))
+        await self._if_healthy(self.store.ping, max(seconds, PATIENCE_SECONDS))
         return self.healthy
 
     def put_later(self, entries: Iterable[Entry]) -> None:
@@ -84,11 +80,10 @@ class Vault:
 
     def _next_batch(self) -> list[Entry]:
         batch: list[Entry] = []
-        size = 0
-        while self._backlog and size < BATCH_BYTES and len(batch) < BATCH_ENTRIES:
+        until = perf_counter() + BATCH_SECONDS
+        while self._backlog and perf_counter() < until and len(batch) < BATCH_ENTRIES:
             if entry := next(self._backlog[0], None):
                 batch.append(entry)
-                size += len(entry.value)
             else:
                 self._backlog.popleft()
         return batch
