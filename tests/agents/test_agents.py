@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.endpoint import Call, Endpoint, reply
+from tests.endpoint import Call, Endpoint, call, reply
 from tests.long_task import PROMPT, LongTask
 
 WINDOW = 40_000  # the instructions and tools of Codex alone are 13,000 tokens
@@ -50,10 +50,12 @@ def work(tmp_path):
 
 
 @pytest.fixture
-def prove(tmp_path, work):
-    def prove(task, command, env, config=None):
-        files = {work / name: text for name, text in task.files.items()}
-        files |= {tmp_path / name: text for name, text in (config or {}).items()}
+def run(tmp_path, work):
+    """Run an agent among these files, and give all that it printed."""
+
+    def run(files, command, env, config):
+        files = {work / name: text for name, text in files.items()}
+        files |= {tmp_path / name: text for name, text in config.items()}
         for path, text in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
@@ -67,13 +69,18 @@ def prove(tmp_path, work):
             timeout=180,
         )
         *_, last_line = done.stderr.splitlines()
-        print(last_line, f"({task.folds} breaks in the cached prefix)")
+        print(last_line)
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
-        task.check(done.stdout + done.stderr)
         assert re.match(r"foldline: .* tokens", last_line)
         assert {path: path.read_text() for path in files} == files
+        return done.stdout + done.stderr
 
-    return prove
+    return run
+
+
+@pytest.fixture
+def prove(run):
+    return lambda task, *how: task.check(run(task.files, *how))
 
 
 def test_mini_swe_agent_finishes_a_long_task(endpoint, prove):
@@ -124,14 +131,30 @@ def test_codex_finishes_a_long_task_with_a_provider_from_a_profile(endpoint, pro
     assert {request.path for request in endpoint.requests} == {"/v1/responses"}
 
 
-def test_claude_code_finishes_a_long_task(endpoint, work, prove):
+def claude_code(endpoint):
     output = ["--output-format", "stream-json", "--verbose", "--include-partial-messages"]
-    prove(
-        LongTask(endpoint, lambda path: Call("Read", {"file_path": str(work / path)})),
+    return (
         ["claude", "-p", PROMPT, *output, "--allowedTools", "Read"],
         {"ANTHROPIC_API_KEY": "made-up"},
         {".claude/settings.json": json.dumps({"env": {"ANTHROPIC_BASE_URL": endpoint.origin}})},
     )
+
+
+def test_claude_code_finishes_a_long_task(endpoint, work, prove):
+    task = LongTask(endpoint, lambda path: Call("Read", {"file_path": str(work / path)}))
+    prove(task, *claude_code(endpoint))
+
+
+def test_claude_code_never_gets_a_call_that_the_path_guard_refuses(endpoint, work, run):
+    paths = [str(work / name) for name in ("../outside.txt", "api_token.txt", "notes.txt")]
+    endpoint.script(*(call("Read", file_path=path) for path in paths))
+    command, env, config = claude_code(endpoint)
+    env |= {"FOLDLINE_READ_WRITE_PATHS": str(work)}
+    printed = run(dict.fromkeys(paths, "Mind the gate."), command, env, config)
+    results = endpoint.requests[-1].results
+    assert ["Mind the gate." in result.text for result in results] == [False, False, True]
+    assert [path in printed for path in paths] == [False, False, True]
+    assert not endpoint.invalid
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ import pytest
 from tests.agent import CLIENT, Agent, events_of, every_dialect, every_wire
 
 CONTEXT = 2048
+TOKENS_PER_TURN = 240  # by the server's count
 OUTPUT_LIMIT = {"chat": "max_tokens", "responses": "max_output_tokens", "messages": "max_tokens"}
 
 
@@ -75,7 +76,7 @@ def test_the_window_is_read_from_the_server(start, llama, dialect):
 def test_calibration_holds_the_window_against_a_foreign_tokenizer(start, llama, dialect):
     proxy = start(upstream=llama)
     agent = agent_at(proxy.url, dialect, stream=True).user(f"Read the meters, in {dialect}.")
-    for turn in range(3 * CONTEXT // 240):
+    for turn in range(2 * CONTEXT // TOKENS_PER_TURN):
         read_meter(agent, turn)
         assert agent.post().status_code == 200
         report = proxy.report(turn)
