@@ -69,9 +69,9 @@ def _side_by_side(files: Sequence[str], settings: Settings, progress: Progress) 
     """At Ctrl-C the workers die without a word, and leave the talking to this process."""
     context, quietly = multiprocessing.get_context("spawn"), (signal.SIGINT, signal.SIG_DFL)
     with ProcessPoolExecutor(_workers_for(files), context, signal.signal, quietly) as pool:
-        paths = [Path(file).resolve() for file in files]
-        results = pool.map(partial(_replay, settings), files, paths)
-        yield from progress.track(results, len(files), description="files")
+        jobs = [pool.submit(_replay, settings, file, Path(file).resolve()) for file in files]
+        for job in progress.track(jobs, description="files"):
+            yield job.result()
 
 
 def _replay(
