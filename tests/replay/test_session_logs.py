@@ -5,6 +5,7 @@ import pytest
 from foldline.replay.sources import read_recording
 from tests.replay.conftest import figures
 from tests.replay.samples import ClaudeLog, codex_line, codex_log, codex_says, lines
+from tests.runs import page
 
 
 @pytest.fixture
@@ -110,7 +111,9 @@ def test_instructions_that_a_log_leaves_out_are_counted_by_its_usage(save, log):
 def test_a_codex_log_states_its_window_and_the_size_of_its_prompt(save):
     info = {"model_context_window": 50_000, "last_token_usage": {"input_tokens": 9000}}
     count = codex_line("event_msg", type="token_count", info=info)
-    run = figures(save(lines(codex_log([*said("task", "one"), count]))))
+    tool = {"type": "function", "name": "survey", "description": page(1)}
+    tools = codex_line("response_item", type="additional_tools", role="developer", tools=[tool])
+    run = figures(save(lines(codex_log([tools, *said("task", "one"), count]))))
     assert (run["window"], run["peak"]["without"]) == (50_000, pytest.approx(9000, abs=20))
 
 

@@ -18,6 +18,7 @@ from foldline.replay.recording import (
     Message,
     Recording,
     message_of,
+    read_each,
     tools_called_in,
 )
 
@@ -76,10 +77,7 @@ def _body(form: Form, value: Json, place: str, known: Known) -> Body:
     fields = {name: value[name] for name in value if name not in (key, *STREAMING)}
     with reading(place, expected):
         try:
-            form.dialect.parse(
-                split(dump(fields | {key: []})),
-                lambda pieces, read: [item for piece in pieces for item in read(bytes(piece))],
-            )
+            form.dialect.parse(split(dump(fields | {key: []})), read_each)
         except HeldElsewhere:
             raise BadFile(f"{place}: the endpoint holds this request's history") from None
         given = value[key]

@@ -8,9 +8,9 @@ from foldline.engine.ports import Incoming
 from foldline.engine.report import Report
 from foldline.replay.cache import PrefixCache
 from foldline.replay.offline import TENANT, OfflineEngine
-from foldline.replay.recording import Recording
+from foldline.replay.recording import Recording, prompt_of
 from foldline.replay.score import Outcome
-from foldline.replay.stage import DeafAgent, RecordedEndpoint, prompt_of
+from foldline.replay.stage import DeafAgent, RecordedEndpoint
 from foldline.session.items import KnownItems, weight_of
 from foldline.session.recent import Recent
 from foldline.settings import Settings

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
+from foldline.dialects.base import Reader, Request
 from foldline.dialects.wire import Json, dump, split
-from foldline.history import Item, Role, count_tokens
+from foldline.history import Item, Role
 from foldline.replay.files import reading
 from foldline.replay.forms import Form
 
@@ -34,6 +35,14 @@ def message_of(form: Form, value: Json, place: str) -> Message:
         if not all(item.digest for item in items):
             raise ValueError
     return Message(Raw(wire), items)
+
+
+def read_each(pieces: Sequence[Raw | bytes], read: Reader) -> list[Item]:
+    return [item for piece in pieces for item in read(bytes(piece))]
+
+
+def prompt_of(request: Request) -> list[Item]:
+    return [*request.tools, *request.instructions, *request.history]
 
 
 class History(NamedTuple):
@@ -121,8 +130,7 @@ def restore_unlogged(exchanges: Sequence[Exchange], instructions_key: str) -> No
     first = next((each for each in exchanges if each.reported), exchanges[0])
     fields = first.fields
     fields |= tools_called_in(first.form, (m for each in exchanges for m in each.reply))
-    logged = sum(item.tokens for message in first.history.messages for item in message.items)
-    instructions = fields.get(instructions_key, "")
-    logged += count_tokens(instructions + dump(fields.get("tools", "")).decode())
+    request = first.form.dialect.parse(first.split_body(), read_each)
+    logged = sum(item.tokens for item in prompt_of(request))
     filler = ONE_TOKEN * min(first.reported - logged, MOST_UNLOGGED_TOKENS)
-    fields[instructions_key] = instructions + filler
+    fields[instructions_key] = fields.get(instructions_key, "") + filler

@@ -4,21 +4,17 @@ from collections.abc import Sequence
 
 import httpx
 
-from foldline.dialects.base import Rendered, Request
+from foldline.dialects.base import Rendered
 from foldline.dialects.reply import Reply
 from foldline.dialects.wire import dump, join, load, split
 from foldline.engine.ports import Headers
-from foldline.history import Item, Usage
+from foldline.history import Usage
 from foldline.replay.cache import PrefixCache
 from foldline.replay.forms import STAND_IN
-from foldline.replay.recording import Exchange
+from foldline.replay.recording import Exchange, prompt_of
 from foldline.session.items import KnownItems, Reading
 from foldline.session.plan import Window
 from foldline_storage import Entry
-
-
-def prompt_of(request: Request) -> list[Item]:
-    return [*request.tools, *request.instructions, *request.history]
 
 
 class RecordedEndpoint:
