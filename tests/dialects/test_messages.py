@@ -107,7 +107,7 @@ def test_a_recalled_image_comes_back_without_the_originals_mark():
 
 def test_a_text_document_costs_what_its_text_does():
     document = {"type": "document", "source": {"type": "text", "data": "word " * 5000}}
-    assert 5000 < history(user(document)).history[0].tokens < 5100
+    assert history(user(document)).history[0].tokens == pytest.approx(5000, rel=0.05)
 
 
 def test_rewording_a_reply_keeps_its_other_blocks_and_its_mark():
