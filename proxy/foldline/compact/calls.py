@@ -10,6 +10,12 @@ from foldline.history import Call
 
 RECALL = "foldline_recall"
 PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "target_file", "absolute_path")
+REPLACED_KEYS = frozenset({"old_string", "oldString", "oldText", "old_text", "old_str"})
+REPLACING_KEYS = frozenset({"new_string", "newString", "newText", "new_text", "new_str"})
+# Arguments that do not help to tell one call from another.
+UNSAID_KEYS = REPLACED_KEYS | REPLACING_KEYS | {"description", "timeout", "replace_all", "edits"}
+# Enough of a script to tell what it does.
+OPENING_CHARS = 60
 # No agent names a tool at greater length, and names are remembered.
 NAME_CHARS = 128
 
@@ -47,6 +53,10 @@ def purpose_of(call: Call) -> Purpose:
     return purpose
 
 
+def is_search(call: Call) -> bool:
+    return _purpose_by_name(call.name[-NAME_CHARS:]) is Purpose.SEARCH
+
+
 def path_of(call: Call) -> str:
     arguments = call.parsed or {}
     return next((path for key in PATH_KEYS if isinstance(path := arguments.get(key), str)), "")
@@ -75,15 +85,21 @@ def brief(call: Call, chars: int) -> str:
     """The call on one line: its name and its short arguments, or else the opening of a long one."""
     if call.parsed is None:
         return f"{call.name} {opening(call.arguments, chars)}"
-    said = [
-        value if isinstance(value, str) else f"{key}={value}"
-        for key, value in call.parsed.items()
-        if value is not None
-    ]
-    short = [value for value in said if len(value) <= chars and "\n" not in value]
+    said = [part for key, value in call.parsed.items() for part in _said(key, value)]
     lead = path_of(call) or _command_of(call)
+    short = [part for part in said if len(part) <= chars and "\n" not in part]
+    if lead and lead not in short:
+        return f"{call.name} {opening(lead, min(chars, OPENING_CHARS))}"
     parts = dict.fromkeys([lead, *short] if lead else short or said)
     return f"{call.name} {opening(' · '.join(parts), chars)}".rstrip()
+
+
+def _said(key: str, value: object) -> list[str]:
+    if value is None or key in UNSAID_KEYS:
+        return []
+    if isinstance(value, list) and all(isinstance(element, str) for element in value):
+        return value
+    return [value if isinstance(value, str) else f"{key}={value}"]
 
 
 def opening(text: str, chars: int) -> str:

@@ -12,7 +12,7 @@ from foldline.compact.budget import Budget, calibration
 from foldline.compact.fold import Fold
 from foldline.compact.passages import Shelf
 from foldline.compact.policy import Cause, Outlook, Signals, cause_to_fold
-from foldline.compact.rules import Rules
+from foldline.compact.rules import Policy, Rules
 from foldline.compact.state import Checkpoint, FoldState
 from foldline.compact.view import View
 from foldline.history import Item, Role, settled_length
@@ -79,7 +79,7 @@ class Context:
         return self.spare is None or self.spare >= 0
 
     def due(self, signals: Signals) -> Cause | None:
-        return cause_to_fold(self.rules, signals, self._outlook, self.view.ledger)
+        return cause_to_fold(self.rules, signals, self._outlook)
 
     def checkpointed(self, cause: Cause, notes: str = "") -> "Context | None":
         outlook = self._outlook
@@ -89,7 +89,9 @@ class Context:
         outgrown = cause is Cause.PRESSURE or self._outgrown
         smaller = self._folded(room, self._limit, 0, notes, outgrown)
         saved = self.counted - smaller.counted
-        return smaller if saved > LEAST_SAVING * (outlook.foldable - outlook.newest) else None
+        return (
+            smaller if saved > LEAST_SAVING * (outlook.foldable - outlook.ledger.newest) else None
+        )
 
     def reduced(self, severity: int, notes: str = "") -> "Context | None":
         """Recovery step `severity`, from 1 to RECOVERY_STEPS, for a request that is too large."""
@@ -133,11 +135,14 @@ class Context:
 
     @property
     def _outlook(self) -> Outlook:
-        ledger = self.view.ledger
-        outlook = Outlook(self.counted, self._limit, ledger.loose, ledger.newest, self.rules.policy)
-        if self._outgrown or outlook.pressed:
-            return outlook._replace(foldable=ledger.loose + ledger.spared)
-        return outlook
+        ledger, policy, last = self.view.ledger, self.rules.policy, self.state.checkpoint
+        outlook = Outlook(self.counted, self._limit, ledger.loose, ledger, last, policy)
+        if not (self._outgrown or outlook.pressed):
+            return outlook
+        # Without tools, user messages are folded from here on, and that only to hold the window.
+        if policy is Policy.ADAPTIVE and not self.has_tools:
+            policy = Policy.BUDGET_PRESSURE
+        return outlook._replace(foldable=ledger.loose + ledger.spared, policy=policy)
 
     def _folded(
         self, room: int, limit: int | None, severity: int, notes: str, outgrown: bool

@@ -1,21 +1,25 @@
 """The text that stands for a folded run."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, count, groupby
+from operator import itemgetter
 
-from foldline.compact.calls import RECALL, strings_in
-from foldline.compact.entries import Entry, entries_of
-from foldline.compact.passages import Document, Library
+from foldline.compact.calls import RECALL, is_search, strings_in
+from foldline.compact.choice import HEADING, Choice, Pick
+from foldline.compact.entries import GAP, Entry, entries_of
+from foldline.compact.heat import Heat
+from foldline.compact.passages import Library
 from foldline.compact.rules import Mechanism, Rules
 from foldline.compact.state import Checkpoint
 from foldline.compact.view import Slot
-from foldline.compact.working_set import HEADING, Pick, choose
+from foldline.compact.working_set import working_set
 from foldline.history import Item, Step, run_reference
 
-HORIZON = 12
+# Facts from further back were copied a fiftieth as often as recent ones. Searches stay at any age.
+OLDEST_STEP = 240
+# The digest's opening and closing lines.
 FRAME_TOKENS = 120
-GAP = "[…]"
 WITH_TOOLS = f"{RECALL} reads any fold:… reference back exactly, or searches all that was folded"
 WITHOUT_TOOLS = (
     "To read a fold:… reference back exactly, send a reply that consists only of "
@@ -44,9 +48,13 @@ class Digest:
             return self._slot(carrier, self.checkpoint.summary)
         most = min(most, self.rules.max_item_tokens or most)
         tokens = min(tokens, most) - FRAME_TOKENS
-        folded = self._entries(self.folded, len(self.recent), tokens * HORIZON)
-        recent = self._entries(self.recent, 0, tokens * HORIZON)
-        picks = choose(folded, recent, self._texts_of(others), tokens, self.library)
+        folded = self._entries(self.folded, len(self.recent))
+        recent = self._entries(self.recent, 0)
+        folded = working_set(folded, recent, tokens if self.rules.use(Mechanism.WORKING_SET) else 0)
+        heat = Heat([*folded, *recent], self.library)
+        for text in self._texts_of(others):
+            heat.cool(chain(*self.library.read(text).facts))
+        picks = Choice(folded, heat, self.library).picks(tokens)
         while True:
             slot = self._slot(carrier, "\n".join(self._listing(folded, picks)))
             if not picks or slot.item(self.history).tokens <= most:
@@ -61,16 +69,14 @@ class Digest:
     def _how(self) -> str:
         return WITH_TOOLS if self.has_tools else WITHOUT_TOOLS
 
-    def _entries(self, steps: Sequence[Step], youngest: int, reach: int) -> list[Entry]:
-        """Those of the newest steps, until they hold `reach` tokens; then searches alone."""
-        entries: list[Entry] = []
-        for age, step in enumerate(reversed(steps), youngest):
-            found = entries_of(self.history, step, age)
-            if reach < 0 or not self.rules.use(Mechanism.WORKING_SET):
-                found = [e._replace(texts=[]) for e in found if e.is_search or reach >= 0]
-            reach -= sum([item.tokens for item in self.history[step.start : step.end]])
-            entries += reversed(found)
-        return entries[::-1]
+    def _entries(self, steps: Sequence[Step], youngest: int) -> list[Entry]:
+        history = self.history
+        return [
+            entry
+            for age, step in zip(count(youngest + len(steps) - 1, -1), steps)
+            if age < OLDEST_STEP or any(map(is_search, step.calls(history)))
+            for entry in entries_of(history, step, age)
+        ]
 
     def _texts_of(self, slots: Sequence[Slot]) -> Iterator[str]:
         for slot in slots:
@@ -79,15 +85,21 @@ class Digest:
             yield from (text for call in item.calls for _, text in strings_in(call))
 
     def _listing(self, entries: Sequence[Entry], picks: Sequence[Pick]) -> Iterator[str]:
-        chosen: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for entry, text, passage in sorted(picks):
-            chosen[entry, text].append(passage)
-        for (entry, at), passages in chosen.items():
-            if at == HEADING:
-                yield f"▸ {entries[entry].heading}"
+        """Oldest first, but all calls on a file stand together, where the newest of them was."""
+        newest = {entries[at].path: at for at, _, _ in sorted(picks) if entries[at].path}
+        ordered = sorted(picks, key=lambda p: (newest.get(entries[p[0]].path, p[0]), p))
+        path = ""
+        for (at, text), group in groupby(ordered, itemgetter(0, 1)):
+            entry = entries[at]
+            if text != HEADING:
+                source = entry.texts[text]
+                passages = self.library.read(source.text, is_code=source.is_code).passages
+                yield _excerpt(passages, [passage for _, _, passage in group])
+            elif not entry.path:
+                yield f"▸ {entry.heading}"
             else:
-                source = entries[entry].texts[at]
-                yield _excerpt(self.library.read(source.text, source.is_code), passages)
+                yield f"▸ {entry.path}\n" * (entry.path != path) + f"▹ {entry.heading}"
+                path = entry.path
 
     def _slot(self, carrier: int, body: str) -> Slot:
         lines = (
@@ -101,11 +113,11 @@ class Digest:
         return Slot(carrier, "\n".join(filter(None, lines)), attachment=False)
 
 
-def _excerpt(document: Document, chosen: list[int]) -> str:
+def _excerpt(passages: Sequence[str], chosen: Sequence[int]) -> str:
     parts, end = [], 0
-    for passage in map(document.passages.__getitem__, chosen):
-        if passage.start > end:
-            parts.append(GAP + "\n" * (document.text[passage.start - 1] == "\n"))
-        parts.append(document.text[passage.start : passage.end])
-        end = passage.end
-    return ("".join(parts) + GAP * (end < len(document.text))).rstrip()
+    for at in chosen:
+        if at > end:
+            parts.append(GAP + "\n" * passages[at - 1].endswith("\n"))
+        parts.append(passages[at])
+        end = at + 1
+    return ("".join(parts) + GAP * (end < len(passages))).rstrip()

@@ -1,23 +1,37 @@
 """The lines of a digest: what was called, how it ended, and where the whole of it is."""
 
 import json
+import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from foldline.compact.bounds import code_in
-from foldline.compact.calls import Purpose, brief, opening, path_of, purpose_of, strings_in
+from foldline.compact.calls import (
+    REPLACED_KEYS,
+    Purpose,
+    brief,
+    opening,
+    path_of,
+    purpose_of,
+    strings_in,
+)
 from foldline.history import Call, Item, Step, split_lines
 
-CALL_CHARS = 200
-OUTCOME_CHARS = 60
-REPLACED_KEYS = frozenset({"old_string", "oldString", "oldText", "old_text", "old_str"})
+# Nearly all one-line commands and batches of queries are shorter.
+CALL_CHARS = 300
+# Enough to tell success from failure.
+OUTCOME_CHARS = 40
+GAP = "[…]"
+
+_LINE_NUMBER = re.compile(r"\n *+\d++[→\t]")
 
 
 class Kind(Enum):
+    SCRIPT = auto()
     WRITTEN = auto()
-    REPLACED = auto()
     FILE = auto()
+    FOUND = auto()
     OUTPUT = auto()
     PROSE = auto()
 
@@ -29,16 +43,19 @@ class Text(NamedTuple):
 
     @property
     def is_code(self) -> bool:
-        return self.kind in (Kind.FILE, Kind.WRITTEN)
+        return self.kind in (Kind.FILE, Kind.WRITTEN, Kind.SCRIPT)
 
 
 class Entry(NamedTuple):
     age: int
     """In steps."""
-    call: str
     heading: str
+    arguments: str
+    """Those that the heading shows, one a line."""
     texts: list[Text]
     path: str = ""
+    replaced: tuple[str, ...] = ()
+    """What the call took out of that file."""
     is_search: bool = False
 
 
@@ -46,55 +63,71 @@ def entries_of(history: Sequence[Item], step: Step, age: int) -> list[Entry]:
     replies = history[step.start : step.middle]
     results = {id(call): history[position] for call, position in step.pairs(history)}
     entries = [
-        _entry(age, call, reply, results.get(id(call))) for reply in replies for call in reply.calls
+        _call(age, call, reply, results.get(id(call))) for reply in replies for call in reply.calls
     ]
-    if entries:
-        return entries
     reply = max(replies, key=lambda item: len(item.text))
     observations = history[step.middle : step.end]
-    if observations and (code := code_in(reply.text)):
-        command = "\n".join(block.partition("\n")[2].removesuffix("```").strip() for block in code)
-        return [
-            _entry(age, Call("", "$", json.dumps({"command": command})), reply, observations[0])
-        ]
+    prose = reply.text
+    if not entries and observations and (code := code_in(prose)):
+        command = code[-1].partition("\n")[2].removesuffix("```").strip()
+        call = Call("", "$", json.dumps({"command": command}))
+        entries, prose = [_call(age, call, reply, observations[0])], prose.replace(code[-1], "")
+    if not entries:
+        return [_remark(age, reply, observations)]
+    if len(prose) > CALL_CHARS:
+        entries[0].texts.insert(0, _text(Kind.PROSE, prose, reply))
+    return entries
+
+
+def _remark(age: int, reply: Item, observations: Sequence[Item]) -> Entry:
     heading = f'reply "{opening(reply.text, OUTCOME_CHARS)}" {reply.ref}'
-    texts = [_text(Kind.PROSE, reply.text, reply)]
     if observations:
-        heading += f" → {_outcome(observations[0])}"
-    return [
-        Entry(
-            age, "", heading, texts + [_text(Kind.OUTPUT, item.text, item) for item in observations]
-        )
-    ]
+        heading += f" → {_outcome(observations[0], '')}"
+    texts = [_text(Kind.OUTPUT, item.text, item) for item in observations]
+    return Entry(age, heading, "", [_text(Kind.PROSE, reply.text, reply), *texts])
 
 
-def _entry(age: int, call: Call, reply: Item, result: Item | None) -> Entry:
-    purpose = purpose_of(call)
-    heading = said = brief(call, CALL_CHARS)
-    texts = [
-        _text(Kind.REPLACED if key in REPLACED_KEYS else Kind.WRITTEN, value, reply)
-        for key, value in strings_in(call)
-        if value not in heading and purpose is not Purpose.PLAN
-    ]
+def _call(age: int, call: Call, reply: Item, result: Item | None) -> Entry:
+    purpose, path, heading = purpose_of(call), path_of(call), brief(call, CALL_CHARS)
+    if purpose is Purpose.PLAN:
+        return Entry(age, f"{call.name} {reply.ref}", "", [])
+    shown, replaced, texts = [], [], []
+    for key, value in strings_in(call):
+        if key in REPLACED_KEYS:
+            replaced.append(value)
+        elif value in heading:
+            shown.append(value)
+        elif key != "description":
+            texts.append(_text(Kind.WRITTEN if path else Kind.SCRIPT, value, reply))
+    if path:
+        heading = heading.replace(f" {path} ·", "", 1).replace(f" {path}", "", 1)
     if texts:
         heading += f" ({reply.ref})"
     if result is not None:
-        heading += f" → {_outcome(result)}"
-        if len(result.text) > OUTCOME_CHARS:
-            texts.append(
-                _text(Kind.FILE if purpose is Purpose.READ else Kind.OUTPUT, result.text, result)
-            )
-    return Entry(age, said, heading, texts, path_of(call), purpose is Purpose.SEARCH)
+        heading += f" → {_outcome(result, path)}"
+        if len(result.text) > OUTCOME_CHARS + len(path):
+            texts.append(_answer(purpose, path, result))
+    return Entry(
+        age, heading, "\n".join(shown), texts, path, tuple(replaced), purpose is Purpose.SEARCH
+    )
 
 
-def _outcome(result: Item) -> str:
-    failed = "failed: " * result.failed
-    if len(result.text) <= OUTCOME_CHARS and not result.attachment:
-        return failed + (opening(result.text, OUTCOME_CHARS) or "no output")
-    lines = len(split_lines(result.text))
-    if lines <= 2 or result.failed:
-        return f"{failed}{opening(result.text, OUTCOME_CHARS)} {result.ref}"
-    return f"{lines} lines, {result.ref}"
+def _answer(purpose: Purpose, path: str, result: Item) -> Text:
+    if purpose is Purpose.READ:
+        # A file tool's line numbers are a fifth of a read, and edits neither quote nor keep them.
+        text = _LINE_NUMBER.sub("\n", f"\n{result.text}")[1:] if path else result.text
+        return _text(Kind.FILE, text, result)
+    return _text(Kind.FOUND if purpose is Purpose.SEARCH else Kind.OUTPUT, result.text, result)
+
+
+def _outcome(result: Item, path: str) -> str:
+    failed, lines = "failed: " * result.failed, len(split_lines(result.text))
+    if lines > 2 and not failed:
+        return f"{lines} lines, {result.ref}"
+    text = result.text.replace(path, "…") if path else result.text
+    text = text.removesuffix("\n")
+    said = failed + (opening(text, OUTCOME_CHARS) or "no output")
+    return f"{said} {result.ref}" if len(text) > 2 * OUTCOME_CHARS or result.attachment else said
 
 
 def _text(kind: Kind, text: str, item: Item) -> Text:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from foldline.compact.calls import named_by
 from foldline.compact.digest import Digest
 from foldline.compact.held import Held
+from foldline.compact.ledger import Ledger
 from foldline.compact.passages import Library, Shelf
 from foldline.compact.pins import pinned
 from foldline.compact.recent import count_recent, show_recent
@@ -18,10 +19,16 @@ from foldline.compact.state import RECOVERY_STEPS, Checkpoint
 from foldline.compact.view import Slot, View, chars_in
 from foldline.history import Item, Role, Step, steps_of
 
-RECENT_SHARE = 0.25
+# Of the room. A token of digest spares more recalls than one of a whole step, but the model also
+# needs to see what it has just been doing.
+RECENT_SHARE = 0.15
+# A larger digest takes over 25 ms to write. What room is left goes to the recent steps.
+LARGEST_DIGEST_TOKENS = 28_000
 # Of the space that the orders leave. Larger pins would leave too little to work in.
 LARGEST_PINNED_SHARE = 0.75
+# Of what the pins leave. Bridges only please strict templates, so the work comes first.
 LARGEST_BRIDGE_SHARE = 0.25
+# Of the space, whatever room was asked for: the rest is for the turns until the next checkpoint.
 LARGEST_ROOM_SHARE = 0.5
 # The digest's opening and closing lines, with the step that carries them.
 BARE_DIGEST_TOKENS = 250
@@ -41,7 +48,8 @@ class Fold:
     def view(self, shelf: Shelf) -> View:
         history, steps, checkpoint = self._history, self._steps, self._checkpoint
         room = min(checkpoint.room, int(self._space * LARGEST_ROOM_SHARE)) >> checkpoint.severity
-        first = len(steps) - count_recent(history, steps, int(room * RECENT_SHARE))
+        for_recent = max(int(room * RECENT_SHARE), room - LARGEST_DIGEST_TOKENS)
+        first = len(steps) - count_recent(history, steps, for_recent)
         held, space = self._held(steps[:first])
         recent = None
         if steps:
@@ -67,14 +75,14 @@ class Fold:
         )
         loose = recent.ledger.loose
         if carrier is not None:
-            tokens = room - min(taken, int(room * RECENT_SHARE))
+            tokens = min(room - min(taken, for_recent), LARGEST_DIGEST_TOKENS)
             at = slots.index(held.slots[carrier])
             slots[at] = digest.carried(carrier, slots, tokens, most)
             loose += slots[at].item(history).tokens
         elif checkpoint.notes or any(held.slots.get(p) != Slot(p) for p in range(cut)):
             _post(digest.signpost(), slots, history, cut)
         spared = recent.ledger.spared + self._spared(slots[: len(held.slots)])
-        ledger = replace(recent.ledger, loose=loose, spared=spared, steps=0, outcomes=())
+        ledger = Ledger(loose, spared, recent.ledger.newest)
         return replace(
             recent,
             slots=slots,

@@ -1,29 +1,49 @@
 """Folded text, cut into whole stretches, each with the facts that a model might copy from it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import add
 from typing import NamedTuple
 
-FINE = (60, 240)
-COARSE = (200, 600)
 # Shorter lines are the likes of `return None`, which a model writes without looking.
 QUOTABLE_CHARS = 24
+# Lines that open like this were copied three or four times as often as others.
+LANDMARKS = ("import ", "from ", "use ", "using ", "#include ", "- [ ]", "* [ ]")
+# A string and its places in two tuples.
 FACT_BYTES = 100
 
-_WORD = re.compile(r"\w[\w./:%#?=&@-]{3,200}\w", re.ASCII)
-_LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|: ?|\| )", re.MULTILINE)
+# Something in it sets it apart from plain English: a digit, a separator or an inner capital.
+_NAME = re.compile(r"\b\w[a-z]*+(?:-[a-z]++)*+[\w./:-][\w./:%#?=&@-]{0,200}\w", re.ASCII)
+_LINE = re.compile(rf"\n[ \t]*+(?:\d++[→\t:|])?[ \t]*+(.{{{QUOTABLE_CHARS - 1},}}\S)")
+# Passages end at the first of these that is in reach. Code is cut into blocks that an edit can
+# quote: at a blank line, or at a line's end. Longer blocks chose worse, and shorter ones no better.
+_IN_A_LINE = r'.{20,240}(?:\\n|", |\. )|.{20,240} |.{1,240}'
+_BLOCK = re.compile(
+    r".{100,300}\n(?: *\d+[→\t:])?\r?\n|.{1,300}+\Z|.{100}[^\n]{0,200}+\n|.{0,100}\n|" + _IN_A_LINE,
+    re.DOTALL,
+)
+_LINE_OR_SO = re.compile(r".{20}[^\n]{0,220}+\n|.{1,240}+\Z|" + _IN_A_LINE, re.DOTALL)
 
 
-class Passage(NamedTuple):
-    start: int
-    end: int
-    facts: tuple[str, ...]
+class Facts(NamedTuple):
+    places: tuple[str, ...]
+    """Paths and URLs."""
+    names: tuple[str, ...]
+    """Ids and identifiers."""
+    lines: tuple[str, ...]
+    """Without their numbers and indentation. Edits quote them."""
+    landmarks: tuple[str, ...]
+    """Those lines that are imports or open tasks."""
 
 
 class Document(NamedTuple):
-    text: str
-    passages: tuple[Passage, ...]
-    facts: tuple[str, ...]
+    passages: list[str]
+    """They join back to the text."""
+    contents: list[tuple[str, ...]]
+    """The facts in each passage."""
+    facts: Facts
 
 
 @dataclass(frozen=True)
@@ -40,34 +60,35 @@ class Library:
     def __init__(self, shelf: Shelf) -> None:
         self._known, self._used = shelf.documents, dict[tuple[str, bool], Document]()
 
-    def read(self, text: str, is_code: bool) -> Document:
+    def read(self, text: str, *, is_code: bool = True) -> Document:
         key = text, is_code
         if key not in self._used:
-            self._used[key] = self._known.get(key) or document(text, is_code)
+            self._used[key] = self._known.get(key) or _document(text, is_code)
         return self._used[key]
 
     def shelf(self) -> Shelf:
-        weight = sum([len(d.text) + FACT_BYTES * len(d.facts) for d in self._used.values()])
-        return Shelf(self._used, weight)
+        sizes = (
+            2 * len(text) + FACT_BYTES * sum(map(len, document.facts))
+            for (text, _), document in self._used.items()
+        )
+        return Shelf(self._used, sum(sizes))
 
 
-def _splitter(least: int, most: int) -> re.Pattern[str]:
-    paragraph = rf".{{{least},{most}}}?\n(?: *\d+[→\t:])?\r?\n"
-    breaks = (rf".{{{least},{most}}}{end}" for end in (r"\n", r'(?:\\n|", )', " "))
-    return re.compile(
-        "|".join((paragraph, rf".{{1,{most}}}\Z", *breaks, rf".{{1,{most}}}")), re.DOTALL
-    )
+def _sorted_out(words: Iterable[str], lines: Iterable[str]) -> Facts:
+    distinct = _distinct(words)
+    places = tuple([word for word in distinct if "/" in word])
+    names, quotable = tuple([word for word in distinct if "/" not in word]), _distinct(lines)
+    landmarks = tuple([line for line in quotable if line.startswith(LANDMARKS)])
+    return Facts(places, names, quotable, landmarks)
 
 
-def document(text: str, coarse: bool) -> Document:
-    found = _splitter(*(COARSE if coarse else FINE)).finditer(text)
-    passages = tuple(Passage(*match.span(), facts_in(match[0])) for match in found)
-    facts = dict.fromkeys([fact for passage in passages for fact in passage.facts])
-    return Document(text, passages, tuple(facts))
+def _document(text: str, is_code: bool) -> Document:
+    passages = (_BLOCK if is_code else _LINE_OR_SO).findall(text)
+    words = list(map(_NAME.findall, passages))
+    lines = list(map(_LINE.findall, map("\n".__add__, passages)))
+    contents = list(map(_distinct, map(add, words, lines)))
+    return Document(passages, contents, _sorted_out(chain(*words), chain(*lines)))
 
 
-def facts_in(text: str) -> tuple[str, ...]:
-    """Paths, URLs, ids and identifiers; and whole lines, which edits quote."""
-    words = [w for w in _WORD.findall(text) if not (w.isalpha() and w[1:].islower())]
-    lines = map(str.strip, _LINE_NUMBER.sub("", text).splitlines())
-    return tuple(dict.fromkeys(words + [line for line in lines if len(line) >= QUOTABLE_CHARS]))
+def _distinct(facts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(facts))

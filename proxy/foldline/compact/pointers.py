@@ -8,7 +8,7 @@ from typing import NamedTuple
 from foldline.compact.calls import opening
 
 # A pointer costs about 40 tokens, and reading past one costs the model some attention.
-SHORTEST_RUN_CHARS = 400
+SHORTEST_RUN_CHARS = 250
 QUOTED_CHARS = 40
 SIGHTING_BYTES = 220
 

@@ -1,19 +1,37 @@
 """When to take a checkpoint, and how far it goes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 from foldline.compact.ledger import Ledger
 from foldline.compact.rules import Mechanism, Policy, Rules
+from foldline.compact.state import Checkpoint
 
+# One turn can add 40,000 tokens, so the limit is too late. At 0.65, most runs fold for no gain.
 TRIGGER_SHARE = 0.8
-PRESSURE_ROOM_SHARE = 0.45
-ADAPTIVE_ROOM_SHARE = 0.16
-LARGEST_ADAPTIVE_ROOM = 24_000
+# Of the space. What only the window asks for keeps about as much as it frees before the trigger.
+PRESSURE_ROOM_SHARE = 0.35
 # A checkpoint that frees less of the space than this would be needed again at once.
 LEAST_RELIEF_SHARE = 0.2
-HORIZON = 0.5
+
+# The adaptive room follows the work. Every run gets enough for its list of calls and its URLs:
+LEAST_ROOM, LEAST_ROOM_SHARE = 4000, 0.1
+# to that comes a share of the code that it has read and written since the last checkpoint,
+QUOTABLE_SHARE = 0.3
+# and most of what that checkpoint had added, since files stay in use for a hundred steps.
+CARRIED_SHARE = 0.8
+# Past either of these, more room raised the bill of recorded runs and spared them few recalls.
+LARGEST_ROOM, LARGEST_ROOM_SHARE = 32_000, 0.28
+
+# Folding is cheapest when the price of carrying the excess so far equals that of a rewrite, which
+# would make this a half. A little later costs the same, and leaves more in sight.
+CARRYING_SHARE = 0.4
+# A run may end right after its first checkpoint. It then pays at most this much more than without.
+LARGEST_STAKE = 0.08
+
+# A loop is the same call and result so often among the latest steps; a stall, so many with no news.
 REPEATS, AMONG_STEPS = 3, 8
 STALLED_STEPS = 6
 
@@ -48,7 +66,8 @@ class Outlook(NamedTuple):
     limit: int | None
     foldable: int
     """The part of the size that it could fold. The rest stays, whatever happens."""
-    newest: int
+    ledger: Ledger
+    last: Checkpoint | None
     policy: Policy
 
     @property
@@ -58,44 +77,61 @@ class Outlook(NamedTuple):
     @property
     def room(self) -> int:
         """For the digest and the recent steps."""
-        if self.policy is not Policy.ADAPTIVE and self.space is not None:
-            return int(self.space * PRESSURE_ROOM_SHARE)
-        if self.space is None:
-            return LARGEST_ADAPTIVE_ROOM
-        return min(int(self.space * ADAPTIVE_ROOM_SHARE), LARGEST_ADAPTIVE_ROOM)
+        space, least, most = self.space, LEAST_ROOM, LARGEST_ROOM
+        if space is not None:
+            if self.policy is not Policy.ADAPTIVE:
+                return int(space * PRESSURE_ROOM_SHARE)
+            least = min(least, int(space * LEAST_ROOM_SHARE))
+            most = min(most, int(space * LARGEST_ROOM_SHARE))
+        carried = max(self.last.room - least, 0) * CARRIED_SHARE if self.last else 0
+        return min(least + int(carried + self.ledger.quotable * QUOTABLE_SHARE), most)
 
     @property
     def gain(self) -> int:
-        return self.foldable - self.newest - self.room
+        return self.foldable - self.ledger.newest - self.room
 
     @property
     def pressed(self) -> bool:
         return self.limit is not None and self.size > TRIGGER_SHARE * self.limit
 
 
-def cause_to_fold(rules: Rules, signals: Signals, outlook: Outlook, ledger: Ledger) -> Cause | None:
+def cause_to_fold(rules: Rules, signals: Signals, outlook: Outlook) -> Cause | None:
     if signals.requested:
         return Cause.REQUESTED
-    if rules.policy is Policy.EXPLICIT:
+    if outlook.policy is Policy.EXPLICIT:
         return None
     if outlook.pressed:
         relieves = outlook.gain > LEAST_RELIEF_SHARE * (outlook.space or 0)
         overflows = outlook.foldable > (outlook.space or 0)
         return Cause.PRESSURE if relieves or overflows else None
-    early = rules.policy is Policy.ADAPTIVE and rules.use(Mechanism.EARLY_CHECKPOINTS)
-    if not (early and signals.can_recall and outlook.gain > outlook.room // 2):
+    early = outlook.policy is Policy.ADAPTIVE and rules.use(Mechanism.EARLY_CHECKPOINTS)
+    return _early_cause(signals, outlook) if early and signals.can_recall else None
+
+
+def _early_cause(signals: Signals, outlook: Outlook) -> Cause | None:
+    ledger, gain, room = outlook.ledger, outlook.gain, outlook.room
+    if gain <= room // 2 + ledger.firm:
         return None
-    return _early_cause(signals, outlook, ledger)
-
-
-def _early_cause(signals: Signals, outlook: Outlook, ledger: Ledger) -> Cause | None:
-    outcomes = ledger.outcomes
     if signals.cache_is_cold:
         return Cause.COLD_CACHE
+    rewriting = (room + ledger.firm) * (signals.write_price - signals.cached_price)
+    saving = gain * signals.cached_price
+    if not outlook.last and rewriting - saving > LARGEST_STAKE * _paid_so_far(signals, outlook):
+        return None
+    if cause := _lack_of_progress(ledger.outcomes):
+        return cause
+    return Cause.SAVING if saving * ledger.steps * CARRYING_SHARE > rewriting else None
+
+
+def _paid_so_far(signals: Signals, outlook: Outlook) -> float:
+    """By a run that has grown evenly and never folded: each token once, and then from the cache."""
+    usual_size = outlook.size - outlook.foldable / 2
+    return outlook.size + usual_size * outlook.ledger.steps * signals.cached_price
+
+
+def _lack_of_progress(outcomes: Sequence[int]) -> Cause | None:
     if outcomes and outcomes[-AMONG_STEPS:].count(outcomes[-1]) >= REPEATS:
         return Cause.REPETITION
     if len(outcomes) > STALLED_STEPS and set(outcomes[:-STALLED_STEPS]) == set(outcomes):
         return Cause.STALL
-    saving = outlook.gain * signals.cached_price * ledger.steps * HORIZON
-    rewriting = outlook.room * (signals.write_price - signals.cached_price)
-    return Cause.SAVING if saving > rewriting else None
+    return None
