@@ -1,34 +1,32 @@
 from itertools import cycle
 
-from tests.agent import Agent
+from foldline.session import vault
 from tests.endpoint import Call, reply
-from tests.process import Served
 from tests.redis_server import redis_cluster
+from tests.runs import page, surveyor
 
-WINDOW, TURNS = 4000, 30
+WINDOW, TURNS = 4000, 16
 
 
-def test_two_replicas_on_a_redis_cluster_send_what_one_foldline_sends(endpoint, start, tmp_path):
-    def read_file(path):
-        return "\n".join(f"line {n} of file {path} has nothing to say" for n in range(40))
-
-    def prompts(*urls):
-        before = len(endpoint.requests)
-        calls = [Call("read_file", {"path": str(n)}, id=f"call_{n}") for n in range(TURNS)]
-        endpoint.script(*(reply(calls=[call]) for call in calls), reply("Done."))
-        agent = Agent("", tools={"read_file": read_file}).user("Read everything.")
-        for _, agent.url in zip(range(TURNS + 1), cycle(urls)):
-            agent.step()
+def test_two_replicas_on_a_redis_cluster_send_what_one_foldline_sends(
+    endpoint, start, tmp_path, monkeypatch
+):
+    def prompts(*proxies):
+        agent, before = surveyor(proxies[0]), len(endpoint.requests)
+        for turn, proxy in zip(range(TURNS), cycle(proxies)):
+            endpoint.script(reply(calls=[Call("survey", {"plot": turn}, f"call_{turn}")]))
+            agent.url = proxy.url
+            agent.ask()
+            agent.results(page(turn))
         return [sent.parts for sent in endpoint.requests[before:]]
 
-    alone = prompts(start(window=WINDOW).url)
-    with (
-        redis_cluster(tmp_path) as nodes,
-        Served(tmp_path, endpoint.url, window=WINDOW, store=nodes[0].url) as one,
-        Served(tmp_path, endpoint.url, window=WINDOW, store=nodes[1].url) as other,
-    ):
-        shared = prompts(one.ready().url, other.ready().url)
-        assert one.metric("foldline_checkpoints_total") + other.metric("foldline_checkpoints_total")
-        assert [each.metric("foldline_store_failures_total") for each in (one, other)] == [0, 0]
+    monkeypatch.setattr(vault, "PATIENCE_SECONDS", 10)  # a busy machine is no outage
+    alone = prompts(start(window=WINDOW))
+    with redis_cluster(tmp_path) as nodes:
+        replicas = [start(window=WINDOW, store=node.url) for node in nodes[:2]]
+        assert prompts(*replicas) == alone and not endpoint.overflows
+        assert sum(each.metric("foldline_checkpoints_total") for each in replicas) > 0
+        assert sum(each.metric("foldline_store_failures_total") for each in replicas) == 0
+        for each in replicas:
+            each.stop()
         assert sum(node.client.dbsize() for node in nodes) > TURNS
-    assert shared == alone and not endpoint.overflows

@@ -26,11 +26,12 @@ def no_cookie_from_another_test():
     CLIENT.cookies.clear()
 
 
-@pytest.mark.parametrize("path", ["", "archive", "sessions/abc", "sessions/abc/fold:abc?download"])
-@pytest.mark.parametrize("headers", [{}, {"authorization": b"Bearer \xe9"}, {"cookie": "a=b"}])
-def test_no_page_is_served_without_the_token(start, path, headers):
-    response = CLIENT.get(f"{start(admin_token=TOKEN).origin}/foldline/{path}", headers=headers)
-    assert response.status_code == 401 and "Sign in" in response.text
+def test_no_page_is_served_without_the_token(start):
+    home = f"{start(admin_token=TOKEN).origin}/foldline/"
+    for path in ("", "archive", "sessions/abc", "sessions/abc/fold:abc?download"):
+        for headers in ({}, {"authorization": b"Bearer \xe9"}, {"cookie": "a=b"}):
+            response = CLIENT.get(home + path, headers=headers)
+            assert response.status_code == 401 and "Sign in" in response.text, (path, headers)
 
 
 def test_the_link_trades_the_token_for_a_cookie_that_only_the_inspector_gets(start):

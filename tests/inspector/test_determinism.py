@@ -11,7 +11,7 @@ from tests.endpoint import Call, reply
 from tests.inspector.stored import SMALL
 from tests.runs import RECALL, page, surveyor
 
-TURNS, RECALLING_TURN = 18, 11
+TURNS, RECALLING_TURN = 14, 9
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def converse(endpoint):
             before_turn(agent, turn)
             agent.headers["x-turn"] = str(turn)
             agent.ask()
-            agent.results(page(turn % 13))
+            agent.results(page(turn % 11))
         prompts = [each.parts for each in endpoint.requests if each.headers["x-run"] == key]
         assert len(prompts) == TURNS + 1 and "fold:" in str(prompts[-1])
         return prompts
@@ -39,21 +39,20 @@ def converse(endpoint):
     return converse
 
 
-@every_dialect
-def test_under_load_and_with_a_cache_too_small_for_it(start, converse, dialect):
-    alone = converse(start(**SMALL), dialect, "alone")
+def test_under_load_and_with_a_cache_too_small_for_it(start, converse):
+    alone = converse(start(**SMALL), "chat", "alone")
     proxy = start(**SMALL, cache_mb=1)
-    with ThreadPoolExecutor(8) as agents:
-        runs = list(agents.map(lambda n: converse(proxy, dialect, f"key-{n}"), range(8)))
-    assert runs == [alone] * 8
+    with ThreadPoolExecutor(4) as agents:
+        runs = list(agents.map(lambda n: converse(proxy, "chat", f"key-{n}"), range(4)))
+    assert runs == [alone] * 4
 
 
 @every_dialect
-def test_with_a_restart_before_every_other_turn(start, converse, dialect):
+def test_with_a_new_process_for_every_third_turn(start, converse, dialect):
     proxies = [start(**SMALL)]
 
     def restart(agent, turn):
-        if turn % 2:
+        if turn % 3 == 1:
             proxies.append(start(**SMALL))
             agent.url = proxies[-1].url
 

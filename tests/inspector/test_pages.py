@@ -41,10 +41,10 @@ def test_sessions_are_paged_with_the_newest_first(start, store):
 
 @pytest.mark.parametrize(("bound", "most"), [("HITS", 3), ("ORIGINALS", 5), ("SESSIONS", 1)])
 def test_a_search_in_bounded_stretches_finds_each_original_once(
-    start, endpoint, store, monkeypatch, bound, most
+    start, endpoint, tmp_path, monkeypatch, bound, most
 ):
-    proxy = start(**SMALL, store=store)
-    agents = [survey(surveyor(proxy), endpoint, range(first, first + 10)) for first in (0, 50)]
+    proxy, store = start(**SMALL), tmp_path / "foldline.db"
+    agents = [survey(surveyor(proxy), endpoint, range(first, first + 12)) for first in (0, 50)]
     settle(proxy, agents, store)
     [whole] = every_page(proxy, "archive?q=river")
     monkeypatch.setattr(search, f"MOST_{bound}", most)

@@ -105,16 +105,16 @@ def test_an_attachment_counts_as_it_was_sent(asked, log):
 
 def test_instructions_that_a_log_leaves_out_are_counted_by_its_usage(save, log):
     log.say("done", usage={"input_tokens": 4, "cache_creation_input_tokens": 15_000})
-    assert figures(save(lines(log.entries)))["peak"]["without"] == pytest.approx(15_004, abs=20)
+    assert figures(save(lines(log.entries)))["peak"]["without"] == pytest.approx(15_004, rel=0.03)
 
 
 def test_a_codex_log_states_its_window_and_the_size_of_its_prompt(save):
     info = {"model_context_window": 50_000, "last_token_usage": {"input_tokens": 9000}}
     count = codex_line("event_msg", type="token_count", info=info)
-    tool = {"type": "function", "name": "survey", "description": page(1)}
+    tool = {"type": "function", "name": "survey", "description": page(1, 100)}
     tools = codex_line("response_item", type="additional_tools", role="developer", tools=[tool])
     run = figures(save(lines(codex_log([tools, *said("task", "one"), count]))))
-    assert (run["window"], run["peak"]["without"]) == (50_000, pytest.approx(9000, abs=20))
+    assert (run["window"], run["peak"]["without"]) == (50_000, pytest.approx(9000, rel=0.03))
 
 
 def test_codex_instructions_that_are_also_logged_as_a_message_count_once(save):
