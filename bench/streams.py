@@ -31,7 +31,7 @@ class PacedReply:
         self.open.append(writer)
 
     async def opened(self, streams=1):
-        async with asyncio.timeout(60):
+        async with asyncio.timeout(20):
             while len(self.open) < streams:
                 await asyncio.sleep(0.001)
 
@@ -59,6 +59,7 @@ async def delays_of(proxy, run, streams, rounds, seconds_apart):
     proxy.endpoint.replies.extend([reply] * streams)
     clients = [await Client.to(proxy.port) for _ in range(streams)]
     posts = [asyncio.create_task(c.post(c.request(run), note)) for c in clients]
+    ending = asyncio.gather(*posts, return_exceptions=True)
     await reply.opened(streams)
     await asyncio.sleep(0.01 + streams / 1000)
     before = proxy.process and proxy.cpu_seconds
@@ -67,7 +68,7 @@ async def delays_of(proxy, run, streams, rounds, seconds_apart):
     cpu = proxy.process and proxy.cpu_seconds - before
     await asyncio.sleep(streams / 2000)
     reply.end()
-    ends = await asyncio.gather(*posts, return_exceptions=True)
+    ends = await ending
     for client in clients:
         client.close()
     return delays, cpu, sum(isinstance(end, Exception) for end in ends)
@@ -113,11 +114,11 @@ async def crowd(stage):
     yield "proxy", "streams", "median", "p99", "failed"
     for name, start in (stage.contenders("relay") | {"none": stage.direct}).items():
         async with start() as proxy:
-            for streams in (50, 100, 200, 400, 1000):
+            for streams in (25, 50, 100, 200, 400, 1000):
                 try:
                     delays, _, failed = await delays_of(proxy, Run(), streams, 200, 0.02)
                 except TimeoutError:
                     proxy.endpoint.replies.clear()
-                    yield name, streams, "did not open them all in 60 s", "", ""
+                    yield name, streams, "did not open them all in 20 s", "", ""
                     break
                 yield name, streams, median(delays), quantiles(delays, n=100)[-1], failed

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from fnmatch import fnmatchcase
+from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
@@ -27,7 +29,7 @@ class Learned(NamedTuple):
 
 
 class Asked(NamedTuple):
-    answer: "asyncio.Task[Window | None]"
+    answer: "asyncio.Future[Window | None]"
     until: float
 
 
@@ -48,23 +50,24 @@ class Windows:
             return learned.window.or_smaller(configured)
         if configured:
             return configured
-        return await self._ask(key, endpoint, model)
+        return await self._ask(key, partial(_look_up, endpoint, model))
 
     async def ask_again(self, tenant: str, endpoint: Endpoint, model: str) -> Window | None:
         """Ollama tells the size only once a request has made it load the model."""
-        return await self._ask((tenant, endpoint.name, f"{model} again"), endpoint, model)
+        key = (tenant, endpoint.name, f"{model} again")
+        return await self._ask(key, partial(endpoint.ask_window, model))
 
     def learn(self, tenant: str, endpoint: Endpoint, model: str, window: Window) -> None:
         log.info("the window of %r is %d tokens (%s)", model, window.tokens, window.source)
         learned = Learned(window, monotonic() + LEARNED_SECONDS)
         self._learned.put((tenant, endpoint.name, model), learned)
 
-    async def _ask(self, key: Key, endpoint: Endpoint, model: str) -> Window | None:
+    async def _ask(
+        self, key: Key, question: Callable[[], Awaitable[Window | None]]
+    ) -> Window | None:
         asked = self._asked.get(key)
         if asked is None or asked.until < monotonic():
-            asked = Asked(
-                asyncio.create_task(_look_up(endpoint, model)), monotonic() + ASKED_SECONDS
-            )
+            asked = Asked(asyncio.ensure_future(question()), monotonic() + ASKED_SECONDS)
             self._asked.put(key, asked)
         return await asyncio.shield(asked.answer)
 
