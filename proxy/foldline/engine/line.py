@@ -23,50 +23,50 @@ class Line:
     def __init__(
         self, endpoint: Endpoint, agent: Agent, dialect: Dialect, request: Request
     ) -> None:
-        self._endpoint, self._agent = endpoint, agent
+        self.endpoint, self.agent = endpoint, agent
         self._dialect, self._request = dialect, request
         self._reply: Reply
 
     async def ask(self, request: Rendered | None, watch: Watch) -> Round | Refusal:
         """Run one round. Whatever the agent may have of it streams on at once."""
         try:
-            response = await self._endpoint.send(request)
+            response = await self.endpoint.send(request)
             try:
                 return await self._listen(response, watch)
             finally:
                 await response.aclose()
         except (httpx.RequestError, Unreadable) as error:
-            return failure(self._dialect, self._endpoint, error)
+            return failure(self._dialect, self.endpoint, error)
 
     async def hide(self, *, text: bool) -> None:
-        await self._agent.send(self._reply.hide(text=text))
+        await self.agent.send(self._reply.hide(text=text))
 
     def link(self, hidden: Collection[int]) -> Link | None:
         return self._reply.link(hidden)
 
     async def finish(self, hidden: Collection[int], notice: str, *, text: bool) -> None:
-        await self._agent.end(self._reply.finish(hidden, notice, text=text))
+        await self.agent.end(self._reply.finish(hidden, notice, text=text))
 
     async def refuse(self, refusal: Refusal) -> None:
-        if self._agent.begun:
-            return await self._agent.end(self._reply.broken_off(refusal.body))
-        self._agent.prepare(refusal.status, refusal.headers)
-        return await self._agent.end(refusal.body)
+        if self.agent.begun:
+            return await self.agent.end(self._reply.broken_off(refusal.body))
+        self.agent.prepare(refusal.status, refusal.headers)
+        return await self.agent.end(refusal.body)
 
     async def _listen(self, response: httpx.Response, watch: Watch) -> Round | Refusal:
         kind = response.headers.get("content-type", "")
         streamed = "event-stream" in kind or (self._request.stream and "json" not in kind)
         other_form = hasattr(self, "_reply") and streamed != isinstance(self._reply, StreamedReply)
-        if not response.is_success or (other_form and self._agent.begun):
+        if not response.is_success or (other_form and self.agent.begun):
             return Refusal(response.status_code, await response.aread(), response.headers.raw)
         if other_form or not hasattr(self, "_reply"):
             self._reply = self._dialect.reply(self._request, watch, streamed=streamed)
         reply = self._reply
         reply.watch = watch
         reply.begin()
-        self._agent.prepare(response.status_code, response.headers.raw, reply)
+        self.agent.prepare(response.status_code, response.headers.raw, reply)
         async for chunk in _chunks_of(response):
-            await self._agent.send(reply.feed(chunk))
+            await self.agent.send(reply.feed(chunk))
         return reply.end()
 
 

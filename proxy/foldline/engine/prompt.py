@@ -39,7 +39,10 @@ class Prompt:
         window: Window | None,
         desk: Desk,
         report: Report,
+        folding: bool,
     ) -> None:
+        self.folding = folding
+        """If not, folds are worked out for the report alone."""
         self.dialect, self.request, self.report = parsed.dialect, parsed.request, report
         self.plan = plan = found.plan.for_model(self.request.model)
         self.window = plan.window.or_smaller(window) if plan.window else window
@@ -99,11 +102,14 @@ class Prompt:
         )
         return self.plan != before
 
-    def render(self, *, folded: bool = True) -> Rendered:
+    def render(self) -> Rendered | None:
+        """None stands for the request exactly as it came."""
+        if not (self.folding or self.plan.exchanges):
+            return None
         outgoing = Outgoing(
-            self.context.items if folded else self.context.history,
+            self.context.items if self.folding else self.context.history,
             self._desk.tools,
-            self._voided() if folded else 0,
+            self._voided() if self.folding else 0,
             self.plan.concessions,
             self.allowance if self.allowance < self.request.reply_tokens else None,
         )

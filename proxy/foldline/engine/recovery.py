@@ -1,11 +1,14 @@
-"""What to make of the endpoint's answer: learn from it, and find what else is worth sending."""
+"""Asking the endpoint: learn from its answer, and after a refusal find what else to send."""
 
 import logging
+from collections.abc import Callable
+from time import perf_counter
 
+from foldline.compact import Context
 from foldline.dialects.base import Refusal
 from foldline.dialects.overflow import Overflow, read_overflow
-from foldline.dialects.reply import Round
-from foldline.engine.ports import Endpoint
+from foldline.dialects.reply import Round, Watch
+from foldline.engine.line import Line
 from foldline.engine.prompt import Prompt
 from foldline.engine.windows import Windows
 from foldline.session.plan import Window
@@ -24,11 +27,28 @@ MOST_RETRIES = 8
 class Recovery:
     """Serves one turn."""
 
-    def __init__(self, prompt: Prompt, windows: Windows, endpoint: Endpoint) -> None:
-        self._prompt, self._windows, self._endpoint = prompt, windows, endpoint
+    def __init__(self, prompt: Prompt, windows: Windows, line: Line) -> None:
+        self._prompt, self._windows, self._line = prompt, windows, line
         self._retries = 0
 
-    def refusal_in_advance(self) -> Refusal | None:
+    async def ask(self, watch: Callable[[Context], Watch]) -> Round | Refusal:
+        """One round, sent again for as long as a refusal leaves something else to try."""
+        prompt, report = self._prompt, self._prompt.report
+        while True:
+            if prompt.folding and (refusal := self._refusal_in_advance()):
+                return refusal
+            request = prompt.render()
+            report.added_seconds = report.added_seconds or perf_counter() - report.began
+            heard = await self._line.ask(request, watch(prompt.context))
+            if isinstance(heard, Round) and heard.usage:
+                report.usage.append(heard.usage)
+            if not prompt.folding:
+                prompt.measure_unfolded(heard)
+                return heard
+            if outcome := await self._consider(heard):
+                return outcome
+
+    def _refusal_in_advance(self) -> Refusal | None:
         """An estimate can be wrong, so the endpoint is asked, unless it would cut in silence."""
         prompt = self._prompt
         window = prompt.window
@@ -36,11 +56,8 @@ class Recovery:
             return None
         return self._budget_error() if prompt.context.projected > window.tokens else None
 
-    async def consider(self, heard: Round | Refusal, *, can_retry: bool) -> Round | Refusal | None:
-        """What stands for this round, or None if it is to be sent again.
-
-        `can_retry` is false once the agent has had part of the response.
-        """
+    async def _consider(self, heard: Round | Refusal) -> Round | Refusal | None:
+        """What stands for this round, or None if it is to be sent again."""
         prompt = self._prompt
         if isinstance(heard, Refusal):
             refusal = heard
@@ -50,7 +67,8 @@ class Recovery:
             return None if await self._retry_smaller(Overflow()) else heard
         else:
             cut = await self._was_truncated(heard)
-            return None if cut and can_retry and await self._retry_smaller(cut) else heard
+            unheard = not self._line.agent.begun
+            return None if cut and unheard and await self._retry_smaller(cut) else heard
         if overflow := read_overflow(refusal.status, refusal.body):
             if await self._retry_smaller(overflow):
                 return None
@@ -84,7 +102,7 @@ class Recovery:
         if known and not stalled and reported >= SUSPECT_SHARE * prompt.context.counted:
             return None
         tenant, model = prompt.report.tenant, prompt.request.model
-        window = await self._windows.ask_again(tenant, self._endpoint, model)
+        window = await self._windows.ask_again(tenant, self._line.endpoint, model)
         if window and window.truncates:
             if window != known:
                 self._teach(window)
@@ -114,7 +132,7 @@ class Recovery:
 
     def _teach(self, window: Window) -> None:
         prompt = self._prompt
-        self._windows.learn(prompt.report.tenant, self._endpoint, prompt.request.model, window)
+        self._windows.learn(prompt.report.tenant, self._line.endpoint, prompt.request.model, window)
 
     def _budget_error(self) -> Refusal:
         prompt = self._prompt

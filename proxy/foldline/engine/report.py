@@ -39,6 +39,7 @@ class Report:
     """Of each round."""
     own_calls: list[tuple[str, Usage]] = field(default_factory=list)
     """The model and usage of each summary that foldline asked for."""
+    began: float = 0
     added_seconds: float = 0
     """From the request's last byte to the first sending."""
 

@@ -40,8 +40,9 @@ class Scribe:
         self._vault, self._keeps_text = vault, keeps_text
         self._written: Recent[int, bool] = Recent(REMEMBERED_FOLDS, int)
 
-    async def write(self, report: Report, prompt: Prompt, shelf: str, plans: Sequence[str]) -> None:
+    async def write(self, prompt: Prompt, shelf: str, plans: Sequence[str]) -> None:
         """`plans` are the keys that the turn filed on that shelf: none, if it was refused."""
+        report = prompt.report
         turn = _figures(report, plans)
         session = Session(
             report.session,

@@ -5,7 +5,7 @@ from datetime import timedelta
 from time import time
 
 from foldline.compact import Policy, Rules, Signals
-from foldline.dialects.base import Request
+from foldline.dialects.base import Rendered, Request
 from foldline.engine.parsing import Parsed, parse
 from foldline.engine.ports import Incoming
 from foldline.engine.scribe import Scribe
@@ -63,6 +63,11 @@ class Engine:
 
     async def parse(self, incoming: Incoming) -> Parsed:
         return await parse(incoming, self._items, shadow=self.settings.shadow)
+
+    async def relinked(self, incoming: Incoming, reply_id: str) -> Rendered | None:
+        """A request that goes on from a stored reply is changed only if that had hidden calls."""
+        repair = reply_id and await self.links.repair_for(incoming.tenant, reply_id)
+        return incoming.dialect.relink(incoming.body, repair) if repair else None
 
 
 def _plans_may_lag(settings: Settings) -> bool:
