@@ -1,10 +1,12 @@
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from foldline.settings import BadSetting, load_settings
+from foldline.compact import Mechanism
+from foldline.settings import BadSetting, Settings, load_settings
 
 
 @pytest.fixture(autouse=True)
@@ -61,3 +63,10 @@ def test_a_bad_setting_stops_the_start_with_one_line_that_names_it(flags, named)
         done = subprocess.run([*command, *flags], capture_output=True, text=True, timeout=60)
     [line] = done.stderr.splitlines()
     assert done.returncode == 2 and named in line and "hunter2" not in line
+
+
+def test_the_manual_lists_every_setting_and_mechanism():
+    manual = (Path(__file__).parents[1] / "docs/settings.md").read_text()
+    assert [
+        name for name in (*Settings.model_fields, *Mechanism) if f"`{name}`" not in manual
+    ] == []
