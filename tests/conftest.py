@@ -13,7 +13,7 @@ from foldline.server.serving import in_background
 from foldline.session import vault
 from foldline.settings import Settings
 from tests.endpoint import Endpoint
-from tests.redis_server import wait_until
+from tests.redis_server import RedisServer, wait_until
 
 
 @dataclass
@@ -55,6 +55,16 @@ def apart_from_the_user(monkeypatch, tmp_path):
 def endpoint():
     with Endpoint() as endpoint:
         yield endpoint
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store(request, tmp_path):
+    """Where a store of each kind is."""
+    if request.param == "sqlite":
+        yield str(tmp_path / "foldline.db")
+    else:
+        with RedisServer(tmp_path) as server:
+            yield server.url
 
 
 @pytest.fixture

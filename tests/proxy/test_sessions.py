@@ -1,18 +1,6 @@
-import pytest
-
 from tests.agent import every_dialect, every_wire
 from tests.endpoint import Call, call, reply, say
-from tests.redis_server import RedisServer
 from tests.runs import RECALL, TASK, folds, page, survey, surveyor
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def store(request, tmp_path):
-    if request.param == "sqlite":
-        yield str(tmp_path / "shared.db")
-    else:
-        with RedisServer(tmp_path) as server:
-            yield server.url
 
 
 def texts(requests):
