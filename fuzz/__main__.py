@@ -49,4 +49,5 @@ if unknown := set(given.targets) - set(NAMES):
 if len(given.targets) == 1:
     fuzz(*given.targets, given.seconds)
 command = [sys.executable, "-m", "fuzz", "--seconds", str(given.seconds)]
-sys.exit(any([subprocess.call([*command, name]) for name in given.targets]))
+failed = [name for name in given.targets if subprocess.call([*command, name])]
+sys.exit(f"these found a fault: {', '.join(failed)}" if failed else 0)

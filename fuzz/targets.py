@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from contextlib import suppress
 from functools import cache
 from unittest.mock import patch
@@ -9,16 +10,16 @@ from unittest.mock import patch
 from foldline.compact import RECOVERY_STEPS, Budget, Context, FoldState, Rules
 from foldline.dialects.base import HeldElsewhere, Outgoing
 from foldline.dialects.overflow import read_overflow
-from foldline.dialects.reply import Watch
+from foldline.dialects.reply import MISSHAPEN, Watch
 from foldline.dialects.wire import Unreadable, join, split
 from foldline.engine.parsing import parse
 from foldline.engine.ports import Declined, Incoming
-from foldline.history import Call, Item, Role, reference, to_bytes
+from foldline.history import Call, Item, Originals, Role
 from foldline.session import plan
 from foldline.session.items import weight_of
 from foldline.session.keys import reply_mark
 from foldline.session.recent import Recent
-from foldline.session.rounds import items_of
+from foldline.session.rounds import splice
 from foldline.tools.pages import look_up
 from foldline.tools.recall import RECALL, BadArguments, lookup_of, plain_request
 from fuzz import seeds
@@ -35,14 +36,11 @@ def requests(body):
         fields = split(body)
     except (ValueError, RecursionError):
         return
-    with suppress(UnicodeDecodeError):  # the bytes of a member are not looked at
-        assert _meaning(join(fields)) == _meaning(body)
+    assert _meaning(join(fields)) == _meaning(body)
     for name, dialect in NAMED.items():
-        request = _parsed(dialect, body, _empty_cache())
-        sent, known = request and _sent(dialect, request, request.history), _cache_of_seeds(name)
+        (request, sent), known = _read(dialect, body, _empty_cache()), _cache_of_seeds(name)
         for _ in range(3 if request else 1):
-            again = _parsed(dialect, body, known)
-            assert sent == (again and _sent(dialect, again, again.history))
+            assert _read(dialect, body, known)[1] == sent
         if request:
             context = Context(request.history, True, Rules(), Budget(200, 0), FoldState())
             _meaning(_sent(dialect, request, (context.reduced(RECOVERY_STEPS) or context).items))
@@ -74,18 +72,19 @@ def recalls(arguments):
         return
     stored = plan.Plan().with_round(1, plan.HiddenRound((), (plan.Answer(lookup=lookup),)))
     assert plan.decode(plan.encode(stored)) == stored
-    page = look_up(lookup, [Item(Role.RESULT, seeds.ORIGINAL)])
+    history = [Item(Role.RESULT, seeds.ORIGINAL)]
+    page, original = look_up(lookup, history), Originals(history).find(lookup.ref) or history[0]
     shown = page.text.partition("\n")[2]
     if lookup.search:
-        lines = shown.split(f"{reference(to_bytes(seeds.ORIGINAL))}:")[1:]
-        assert all(line.partition(": ")[2].rstrip() in seeds.ORIGINAL for line in lines)
+        lines = re.split(rf"(?m)^{original.ref}:\d+: ", shown)
+        assert all(line.rstrip() in original.text for line in lines)
     else:
-        assert shown in seeds.ORIGINAL
+        assert shown in original.text
     assert page.found == bool(shown)
 
 
 def _meaning(body):
-    return json.dumps(json.loads(body.decode()))
+    return json.dumps(json.loads(body.decode(errors="replace")))
 
 
 def _empty_cache():
@@ -96,7 +95,7 @@ def _empty_cache():
 def _seeds_as_read(name):
     known = _empty_cache()
     for body in seeds.requests() * 3:
-        _parsed(NAMED[name], body, known)
+        _read(NAMED[name], body, known)
     return known
 
 
@@ -106,15 +105,16 @@ def _cache_of_seeds(name):
     return known
 
 
-def _parsed(dialect, body, known):
-    """None for a body that is passed on or refused. One so small is read without a wait."""
+def _read(dialect, body, known):
+    """The request and what is sent for it, unless it goes on as it came or is refused."""
     try:
-        with SMALL_BLOCKS:
+        with SMALL_BLOCKS, suppress(Unreadable, HeldElsewhere, Declined):
             parse(Incoming(dialect, body, "tenant"), known, shadow=False).send(None)
-    except StopIteration as done:
-        return done.value.request
-    except (Unreadable, HeldElsewhere, Declined):
-        return None
+    except StopIteration as done:  # a body so small is read without a wait
+        with suppress(*MISSHAPEN):
+            request = done.value.request
+            return request, _sent(dialect, request, request.history)
+    return None, None
 
 
 def _sent(dialect, request, items):
@@ -133,9 +133,10 @@ def _relayed(name, chunks, strict, streamed):
         round_ = reply.end()
         hidden = {at for at, call in enumerate(round_.calls) if call.name == RECALL.name}
         reply_mark(round_.text, round_.calls)
-        if hidden and round_.finished and not round_.error:
+        if hidden and round_.finished:
             answers = (plan.Answer("Told."),) * len(round_.calls)
-            items_of(plan.HiddenRound(tuple(round_.elements), answers), dialect, [], [])
+            exchange = plan.Exchange(0, (plan.HiddenRound(tuple(round_.elements), answers),))
+            _meaning(_sent(dialect, request, splice([], [exchange], dialect, {})[0]))
         if is_last or not (hidden and round_.finished):
             reply.link(hidden)
             return sent + reply.keep_alive() + reply.finish(hidden), round_

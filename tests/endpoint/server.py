@@ -52,6 +52,11 @@ class Endpoint:
         """Serve JSON, a `refuse(...)`, or what a function of the request returns, at `path`."""
         self._routes[path] = answer
 
+    def forget(self):
+        """Drop the requests so far, and what is left of the script."""
+        self.requests.clear()
+        self._steps.clear()
+
     def clear_cache(self):
         self._cache.clear()
 

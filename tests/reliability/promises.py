@@ -1,6 +1,7 @@
-"""foldline's promises, as assertions about what the endpoint was sent."""
+"""That nothing is lost, checked as a model could: by recalling every reference in its sight."""
 
 import re
+from collections import defaultdict
 
 from foldline.history import reference, to_bytes
 from tests.endpoint import call, reply, say
@@ -8,33 +9,28 @@ from tests.runs import RECALL, recalled, refs_in
 
 # Few enough that each page has room in a small window.
 RECALLS_AT_ONCE = 4
+TABLE_OF_CONTENTS = re.compile(r"fold:[0-9a-f]{12} (user|assistant|result): ")
 
 
-def assert_every_reference_recalls(agent, endpoint, originals=()):
-    """Ask a copy of the agent, and have the model recall each reference that it can see.
+def recall_all(agent, endpoint, unseen=()):
+    """Page through every reference that the model is shown next, and these, in copies of the agent.
 
-    Each must be found. One that names any of the `originals` must give the opening of that text.
+    Each must give a table of contents, or the very text whose hash it is.
     """
-    texts = {reference(to_bytes(text)): text for text in originals}
-    asked, seen = set(), []
-
-    def recall_more(request):
-        if not asked:
-            seen.extend(dict.fromkeys(refs_in(request.text)))
-        refs = [ref for ref in seen if ref not in asked][:RECALLS_AT_ONCE]
-        asked.update(refs)
-        return reply(calls=[call(RECALL, ref=ref, count=3) for ref in refs]) if refs else say("ok")
-
-    while not asked or len(asked) < len(seen):
-        before, count = len(asked), len(endpoint.accepted)
-        endpoint.script(recall_more)
+    endpoint.script(say("ok"))
+    agent.fork().ask()
+    wanted = [(ref, 1) for ref in dict.fromkeys([*refs_in(endpoint.accepted[-1].text), *unseen])]
+    texts = defaultdict(str)
+    while asked := wanted[:RECALLS_AT_ONCE]:
+        del wanted[:RECALLS_AT_ONCE]
+        endpoint.script(reply(calls=[call(RECALL, ref=r, line=n) for r, n in asked]), say("ok"))
         agent.fork().ask()
-        if len(asked) == before:
-            break
-        [*_, answered] = endpoint.accepted[count:]
-        pairs = list(zip(answered.calls, answered.results, strict=True))[before - len(asked) :]
-        for each, result in pairs:
-            ref = each.arguments["ref"]
-            assert re.match(rf"\[foldline: {ref}, lines 1-", result.text), result.text
-            assert texts.get(ref, recalled(result)).startswith(recalled(result))
-    return seen
+        pages = endpoint.accepted[-1].results[-len(asked) :]
+        for (ref, line), page in zip(asked, pages, strict=True):
+            assert page.text.startswith(f"[foldline: {ref}, lines {line}-"), page.text
+            texts[ref] += recalled(page)
+            if more := re.match(r".*goes on at line (\d+)", page.text):
+                wanted.append((ref, int(more[1])))
+    for ref, text in texts.items():
+        assert reference(to_bytes(text)) == ref or TABLE_OF_CONTENTS.match(text), text
+    return texts

@@ -12,7 +12,7 @@ from tests.agent import CLIENT, DIALECTS, Agent
 from tests.endpoint import Call, Endpoint, Gate, call, reply
 from tests.process import Served
 from tests.redis_server import RedisServer, wait_until
-from tests.reliability.promises import assert_every_reference_recalls
+from tests.reliability.promises import recall_all
 from tests.reliability.stores import FAULTS
 from tests.runs import RECALL, TASK, page, surveyor
 
@@ -52,7 +52,7 @@ class Site:
 
     def assert_nothing_is_lost(self):
         for agent in self.agents:
-            assert assert_every_reference_recalls(agent, self.endpoint, self.pages)
+            assert recall_all(agent, self.endpoint)
         assert self.endpoint.overflows == [] and "Traceback" not in self.proxy.log
         assert all(TASK in request.orders for request in self.endpoint.accepted)
 

@@ -10,7 +10,7 @@ import pytest
 from tests.agent import Refused, every_dialect, every_wire
 from tests.endpoint import Call, Gate, Raw, call, refuse, reply, say
 from tests.redis_server import wait_until
-from tests.reliability.promises import assert_every_reference_recalls
+from tests.reliability.promises import recall_all
 from tests.runs import RECALL, page, survey, surveyor
 
 LOOK_BACK = reply("Looking back. ", thinking="Hm.", calls=[call(RECALL, search="gate")])
@@ -154,5 +154,5 @@ def test_the_same_request_twice_at_once_gets_one_fold_and_two_futures(
         twin.results(page(99, 2)).fork().ask()
         recalls = [each.arguments for each in endpoint.requests[-1].calls if each.name == RECALL]
         assert recalls == [{"search": own}] and other not in endpoint.requests[-1].text
-        assert assert_every_reference_recalls(twin, endpoint)
+        assert recall_all(twin, endpoint)
     assert endpoint.invalid == []

@@ -16,7 +16,7 @@ from foldline.dialects.wire import Json, dump, load
 from foldline.history import Call, Usage
 
 # What reading JSON of the wrong shape raises.
-MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 # Models wrap a plain-text request in white space and code marks.
 DECORATION = " \t\r\n`"
 # In a shape that the clients of all three dialects take for an error.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from foldline.dialects.base import Dialect
+from foldline.dialects.reply import MISSHAPEN
 from foldline.history import Call, Item, Role, Step
 from foldline.session.keys import reply_end
 from foldline.session.plan import Answer, Exchange, HiddenRound
@@ -52,12 +53,18 @@ def splice(
     done = 0
     for exchange in exchanges:
         lived += history[done : exchange.start]
-        for number, round_ in enumerate(exchange.rounds):
-            key = (exchange.start, number, round_)
-            rounds[key] = known.get(key) or items_of(
-                round_, dialect, lived, history[: exchange.start]
-            )
-            lived += rounds[key]
+        length = len(lived)
+        try:
+            for number, round_ in enumerate(exchange.rounds):
+                key = (exchange.start, number, round_)
+                rounds[key] = known.get(key) or items_of(
+                    round_, dialect, lived, history[: exchange.start]
+                )
+                lived += rounds[key]
+        except MISSHAPEN:  # what the endpoint sent is no history, so the agent's own reply stands
+            del lived[length:]
+            done = exchange.start
+            continue
         done = reply_end(history, exchange.start)
         if exchange.rounds and any(exchange.rounds[-1].answers):
             done = _interleave(lived, exchange.rounds[-1].answers, history, exchange.start)
