@@ -38,7 +38,7 @@ uses = st.builds(
     st.sampled_from(TOOLS),
     st.integers(0, 9),  # so few that results repeat, whole and in part
     st.sampled_from([40, 25, 1, 80]),
-    st.sampled_from(["\n", "\r\n", " \ud83d\u2028"]),
+    st.sampled_from(["\n", "\r\n", " \ud83d\u2028\n"]),
 )
 
 
@@ -132,7 +132,6 @@ class Player:
                 case "restart":
                     self.proxy = self._restart()
         self._step(conversation[0][0][0])
-        return self
 
     def _step(self, step):
         number, thinking = next(self._numbers), "Let me see." if step.thinks else None

@@ -17,7 +17,7 @@ from foldline.compact.fold import Fold
 from foldline.dialects.sse import Frames
 from foldline.history import reference, to_bytes
 from foldline.session.memory import Found, Memory
-from tests.agent import every_dialect
+from tests.agent import Refused, every_dialect
 from tests.dialects.test_rounds import relayed, streams_of
 from tests.endpoint import Call, Endpoint, reply
 from tests.endpoint.wire import pieces
@@ -36,7 +36,7 @@ seeded = settings(
 
 
 def every_request_is_valid(run):
-    assert [request.error for turn in run.turns for request in turn.sent if request.error] == []
+    assert [request.error for request in run.endpoint.invalid] == []
 
 
 def every_request_fits(run):
@@ -83,7 +83,12 @@ def search(start, endpoint):
         @given(conversations, st.booleans())
         def play(conversation, stream):
             endpoint.forget()
-            run = Player(endpoint, proxies[0], restart, dialect, stream).play(conversation)
+            run = Player(endpoint, proxies[0], restart, dialect, stream)
+            try:
+                run.play(conversation)
+            except Refused:
+                every_request_is_valid(run)
+                raise
             turns.extend(run.turns)
             for holds in properties:
                 holds(run)
