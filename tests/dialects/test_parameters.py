@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.agent import FORMS, Agent, every_dialect
-from tests.dialects.support import MARK, TOOLS, parse, recall
+from tests.agent import FORMS, Agent, every_dialect, every_wire
+from tests.dialects.support import MARK, TOOLS, WINDOW, parse, read, recall, work
 from tests.endpoint import reply
 from tests.long_task import RECALL
 
@@ -97,3 +97,40 @@ def test_a_history_of_the_wrong_shape_goes_through_as_it_came(dialect, history, 
     response = Agent(proxy.url, dialect, tools=TOOLS, input=history, messages=history).post()
     assert endpoint.requests[0].raw == response.request.content
     assert proxy.report(0).passed == "not_understood"
+
+
+@every_dialect
+def test_a_forced_call_may_be_a_recall_and_the_agent_still_gets_one(dialect, endpoint, start):
+    choice = {"type": "any"} if dialect == "messages" else "required"
+    endpoint.script(reply(calls=[recall()]), reply(calls=[read(1)]))
+    answer = Agent(start().url, dialect, tools=TOOLS, tool_choice=choice).ask("Go.")
+    assert [each.name for each in answer.calls] == ["read"]
+    assert [each.json["tool_choice"] for each in endpoint.requests] == [choice] * 2
+
+
+@every_wire
+def test_a_recall_at_the_output_limit_stays_hidden_and_the_next_round_has_it_afresh(
+    dialect, stream, endpoint, start
+):
+    name = "max_output_tokens" if dialect == "responses" else "max_tokens"
+    endpoint.script(reply(calls=[recall()], cut_short=True))
+    answer = Agent(start().url, dialect, stream=stream, tools=TOOLS, **{name: 20}).ask("Go.")
+    assert answer.text == "ok" and RECALL not in answer.response.text
+    assert [each.json[name] for each in endpoint.requests] == [20, 20]
+
+
+@every_dialect
+def test_a_retry_after_an_overflow_changes_nothing_but_the_history(dialect, endpoint, start):
+    endpoint.window = WINDOW
+    agent = Agent(start(window=100 * WINDOW, policy="explicit").url, dialect, tools=TOOLS)
+    agent.fields |= {"seed": 1, "stop": ["END"], "parallel_tool_calls": False}
+    work(agent, endpoint, 14)
+    at = endpoint.requests.index(endpoint.overflows[0])
+    refused, retried = (each.json for each in endpoint.requests[at : at + 2])
+    changed = {name for name in refused | retried if refused.get(name) != retried.get(name)}
+    assert changed - {"thinking"} == {"input" if dialect == "responses" else "messages"}
+
+
+def test_the_window_holds_for_a_request_with_several_choices(endpoint, start):
+    work(Agent(start(window=WINDOW).url, tools=TOOLS, n=2), endpoint, 14)
+    assert endpoint.accepted == endpoint.requests and RECALL not in endpoint.requests[-1].tools

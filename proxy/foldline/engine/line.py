@@ -10,6 +10,9 @@ from foldline.dialects.reply import Link, Reply, Round, StreamedReply, Watch
 from foldline.dialects.wire import Unreadable
 from foldline.engine.ports import Agent, Endpoint
 
+# An endpoint may report anything. A larger figure is no count, and would not fit a record.
+MOST_TOKENS = 1 << 40
+
 
 def failure(dialect: Dialect, endpoint: Endpoint, error: Exception) -> Refusal:
     status = 504 if isinstance(error, httpx.ReadTimeout) else 502
@@ -67,7 +70,10 @@ class Line:
         self.agent.prepare(response.status_code, response.headers.raw, reply)
         async for chunk in _chunks_of(response):
             await self.agent.send(reply.feed(chunk))
-        return reply.end()
+        round_ = reply.end()
+        if round_.usage and not 0 <= min(round_.usage) <= max(round_.usage) <= MOST_TOKENS:
+            round_.usage = None
+        return round_
 
 
 def _chunks_of(response: httpx.Response) -> AsyncIterable[bytes]:

@@ -22,7 +22,7 @@ from foldline.history import Item, settled_length
 from foldline.session.keys import replies
 from foldline.session.memory import Derived, Found
 from foldline.session.plan import Exchange, HiddenRound, Window
-from foldline.session.rounds import Rounds, splice
+from foldline.session.rounds import Rounds, can_answer, splice
 
 # A checkpoint drops the hidden rounds of all but this many replies: the model is done with those.
 REPLIES_WITH_ROUNDS = 3
@@ -202,8 +202,10 @@ class Prompt:
         exchanges = tuple(e for e in self.plan.exchanges if e.start >= recent)
         state = self.context.state
         if state.checkpoint and len(exchanges) < len(self.plan.exchanges):
-            self.plan = structs.replace(self.plan, exchanges=exchanges)
-            history, self._rounds = self._lived(exchanges, {})
+            history, rounds = self._lived(exchanges, {})
+            if not can_answer(exchanges, history):  # a recent recall read from the old rounds
+                return
+            self.plan, self._rounds = structs.replace(self.plan, exchanges=exchanges), rounds
             checkpoint = structs.replace(state.checkpoint, at=settled_length(history))
             state = structs.replace(state, checkpoint=checkpoint)
             self.context = replace(self.context, history=history, state=state, earlier=None)

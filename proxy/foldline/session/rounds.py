@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from foldline.dialects.base import Dialect
 from foldline.dialects.reply import MISSHAPEN
-from foldline.history import Call, Item, Role, Step
+from foldline.history import Call, Item, Originals, Role, Step
 from foldline.session.keys import reply_end
 from foldline.session.plan import Answer, Exchange, HiddenRound
 from foldline.tools.pages import look_up
@@ -69,6 +69,13 @@ def splice(
         if exchange.rounds and any(exchange.rounds[-1].answers):
             done = _interleave(lived, exchange.rounds[-1].answers, history, exchange.start)
     return (lived + history[done:] if exchanges else history), rounds
+
+
+def can_answer(exchanges: Sequence[Exchange], lived: Sequence[Item]) -> bool:
+    """Whether this history holds all that these rounds have recalled."""
+    rounds = (round_ for exchange in exchanges for round_ in exchange.rounds)
+    refs = {a.lookup.ref for round_ in rounds for a in round_.answers if a and a.lookup}
+    return all(map(Originals(lived).find, filter(None, refs)))
 
 
 def _interleave(

@@ -134,11 +134,12 @@ def call_of(item: Json) -> Call | None:
     if kind in ARGUMENTS:
         return Call(*(str(item.get(key) or "") for key in ("call_id", "name", ARGUMENTS[kind])))
     if kind == "mcp_approval_request":
-        return Call(item["id"], kind, dump({"id": item["id"], "name": item.get("name")}).decode())
+        arguments = {"id": item["id"], "name": item.get("name")}
+        return Call(str(item["id"]), kind, dump(arguments).decode())
     if kind.endswith("_call") and item.get("call_id"):
         # With its id in them, no guard takes such a call for a repeat: text could not answer it.
         arguments = {key: item[key] for key in BUILT_IN_ARGUMENTS if item.get(key)}
-        return Call(item["call_id"], kind, dump(arguments).decode())
+        return Call(str(item["call_id"]), kind, dump(arguments).decode())
     return None
 
 
