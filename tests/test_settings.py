@@ -35,6 +35,8 @@ def test_a_list_in_the_environment_is_written_with_commas(monkeypatch):
         (b"policy = 'eager'", "setting policy"),
         (b"upstream = 'localhost:8000'", "setting upstream"),
         (b"[windows]\nsmall = 'big'", "setting windows.small"),
+        (b"[windows]\nsmall = 2000\nport = 8401", "move it above"),
+        (b"[windows]\ngpt-4.1 = 2000", "in quotes"),
         (b"window = \n", "line 1"),
         ("window = 1000".encode("utf-16"), "UTF-8"),
     ],

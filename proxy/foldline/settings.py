@@ -68,6 +68,16 @@ def _listed(value: Any) -> Any:
     return [word.strip() for word in value.split(",") if word.strip()]
 
 
+def _by_model(table: Any) -> Any:
+    """TOML reads a dot as a path, and takes every later line into the table."""
+    for name, value in table.items() if isinstance(table, dict) else ():
+        if name in Settings.model_fields:
+            raise ValueError(f"{name} is a setting, not a model: move it above [windows]")
+        if isinstance(value, dict):
+            raise ValueError('put a name with a dot in quotes, as in "gpt-4.1" = 128000')
+    return table
+
+
 def _token(secret: SecretStr) -> SecretStr:
     """A secret that was made with `echo` ends in a line break."""
     token = secret.get_secret_value().strip()
@@ -110,7 +120,7 @@ class Settings(BaseSettings):
     tenant_header: str | None = None
 
     window: Tokens | None = None
-    windows: dict[str, Tokens] = Field(default_factory=dict)
+    windows: Annotated[dict[str, Tokens], BeforeValidator(_by_model)] = Field(default_factory=dict)
     policy: Policy = Policy.ADAPTIVE
     inline_tokens: Tokens = 4096
     max_item_tokens: Tokens | None = None
