@@ -3,11 +3,12 @@
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import httpx
 import pytest
 
-from tests.agent import Refused, every_dialect, every_wire
+from tests.agent import CLIENT, Refused, every_dialect, every_wire
 from tests.endpoint import Call, Gate, Raw, call, refuse, reply, say
 from tests.redis_server import wait_until
 from tests.reliability.promises import recall_all
@@ -78,6 +79,20 @@ def test_an_endpoint_that_does_not_speak_http_is_asked_once_and_gives_a_502(star
             connection.sendall(b"SSH-2.0-OpenSSH\r\n\r\n")
             assert sending.result().status_code == 502
     assert not proxy.report(0).passed
+
+
+def test_keep_alives_do_not_hide_a_stalled_endpoint_for_ever(start, endpoint, monkeypatch):
+    monkeypatch.setattr("foldline.server.relay.LONGEST_COVERED_SECONDS", 0.055)
+    endpoint.script(say("Hello there", gate=Gate(after="Hello")))
+    proxy, events = start(window=9000, keep_alive_seconds=0.01), []
+    body = surveyor(proxy, stream=True).body()
+    with (
+        pytest.raises(httpx.ReadTimeout),
+        CLIENT.stream("POST", f"{proxy.url}/chat/completions", json=body, timeout=2) as response,
+    ):
+        events.extend(islice(filter(None, response.iter_lines()), 50))
+    assert "Hello" in "".join(events) and "Hello" not in events[-1]
+    assert endpoint.requests[0].hung_up.wait(10)
 
 
 def connected(proxy, agent, *, holding_back=0):

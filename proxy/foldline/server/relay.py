@@ -13,6 +13,8 @@ from foldline.server.upstream import HOP_BY_HOP
 
 # A body that foldline has read is decoded, and may have changed.
 _OF_A_READ_BODY = HOP_BY_HOP | {b"content-length", b"content-encoding"}
+# Past the SDKs' own time-out an endpoint has stalled, and keep-alives would hide that for ever.
+LONGEST_COVERED_SECONDS = 600.0
 
 
 class HttpAgent:
@@ -33,6 +35,7 @@ class HttpAgent:
         self._timer: asyncio.TimerHandle | None = None
         self._idling: asyncio.Task[None] | None = None
         self._silent = True
+        self._unheard_seconds = 0.0
 
     def prepare(self, status: int, headers: Headers, reply: Reply | None = None) -> None:
         self._reply = reply
@@ -42,6 +45,8 @@ class HttpAgent:
             self._tick_later()
 
     async def send(self, body: bytes) -> None:
+        """Called for each piece from the endpoint, even one of which the agent gets nothing."""
+        self._unheard_seconds = 0
         if body:
             self._silent = False
             await self._write(body, more=True)
@@ -97,8 +102,10 @@ class HttpAgent:
         self._timer = asyncio.get_running_loop().call_later(self._interval, self._tick)
 
     def _tick(self) -> None:
+        self._unheard_seconds += self._interval
+        wanted = self._silent and self._unheard_seconds <= LONGEST_COVERED_SECONDS
         free = self._idling is None or self._idling.done()
-        if self._silent and free and self._reply and (events := self._reply.keep_alive()):
+        if wanted and free and self._reply and (events := self._reply.keep_alive()):
             self.begun = True
             self._idling = asyncio.create_task(self._write(events, more=True))
         self._tick_later()
