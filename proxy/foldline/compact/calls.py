@@ -15,9 +15,11 @@ REPLACING_KEYS = frozenset({"new_string", "newString", "newText", "new_text", "n
 # Arguments that do not help to tell one call from another.
 UNSAID_KEYS = REPLACED_KEYS | REPLACING_KEYS | {"description", "timeout", "replace_all", "edits"}
 # Enough of a script to tell what it does.
-OPENING_CHARS = 60
+OPENING_CHARS = 40
 # No agent names a tool at greater length, and names are remembered.
 NAME_CHARS = 128
+# The longest name of a rule file, with what stands on either side of it.
+RULE_NAME_CHARS = 26
 
 
 class Purpose(Enum):
@@ -49,7 +51,7 @@ def purpose_of(call: Call) -> Purpose:
     command = _command_of(call)
     if purpose is Purpose.READ or command == "view" or _PRINTS_A_FILE.match(command):
         named = path_of(call) or command
-        return Purpose.INSTRUCTIONS if _RULE_FILE.search(named[-NAME_CHARS:]) else Purpose.READ
+        return Purpose.INSTRUCTIONS if _RULE_FILE.search(named[-RULE_NAME_CHARS:]) else Purpose.READ
     return purpose
 
 
@@ -59,7 +61,10 @@ def is_search(call: Call) -> bool:
 
 def path_of(call: Call) -> str:
     arguments = call.parsed or {}
-    return next((path for key in PATH_KEYS if isinstance(path := arguments.get(key), str)), "")
+    for key in PATH_KEYS:
+        if key in arguments and isinstance(path := arguments[key], str):
+            return path
+    return ""
 
 
 def strings_in(call: Call) -> Iterator[tuple[str, str]]:

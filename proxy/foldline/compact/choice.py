@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 from foldline.compact.entries import Entry
 from foldline.compact.heat import Heat, fade
@@ -62,7 +61,7 @@ class Choice:
         entry = self._entries[at]
         self._listed.add(at)
         self._paths.add(entry.path)
-        self._heat.cool(self._facts_of(entry))
+        self._heat.cool(entry.facts)
         return at, HEADING, 0
 
     def _listing_cost(self, at: int) -> float:
@@ -72,15 +71,12 @@ class Choice:
         path = 0 if entry.path in self._paths else len(entry.path)
         return (len(entry.heading) + path) / HEADING_CHARS_PER_TOKEN
 
-    def _facts_of(self, entry: Entry) -> tuple[str, ...]:
-        return tuple(chain(*self._library.read(entry.arguments).contents))
-
     def _headings(self) -> Iterator[Offer]:
         newest = {entry.arguments: at for at, entry in enumerate(self._entries)}
         for at in newest.values():
             entry = self._entries[at]
             worth = CALL_WORTH * fade(entry.age) + SEARCH_WORTH * entry.is_search
-            facts = self._facts_of(entry)
+            facts = entry.facts
             rank = -(worth + sum(map(self._heat.__getitem__, facts))) / self._listing_cost(at)
             yield rank, -at, HEADING, 0, facts, 0, worth
 
@@ -88,8 +84,11 @@ class Choice:
         heat_of = self._heat.__getitem__
         for at, entry in enumerate(self._entries):
             for t, text in enumerate(entry.texts):
-                passages, contents, _ = self._library.read(text.text, is_code=text.is_code)
-                for p, facts in enumerate(contents):
-                    if worth := sum(map(heat_of, facts)):
-                        cost = len(passages[p]) * text.tokens_per_char + GAP_TOKENS
-                        yield -worth / cost, -at, t, p, facts, cost, 0
+                passages, contents, _ = self._library.read(text.text, text.is_code)
+                rate = text.tokens_per_char
+                yield from [
+                    (-worth / cost, -at, t, p, facts, cost, 0)
+                    for p, facts in enumerate(contents)
+                    if (worth := sum(map(heat_of, facts)))
+                    > (cost := len(passages[p]) * rate + GAP_TOKENS) * LEAST_WORTH
+                ]

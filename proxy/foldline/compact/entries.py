@@ -16,6 +16,7 @@ from foldline.compact.calls import (
     purpose_of,
     strings_in,
 )
+from foldline.compact.passages import facts_in
 from foldline.history import Call, Item, Step, split_lines
 
 # Nearly all one-line commands and batches of queries are shorter.
@@ -23,8 +24,15 @@ CALL_CHARS = 300
 # Enough to tell success from failure.
 OUTCOME_CHARS = 40
 GAP = "[…]"
+# A file tool that numbers lines has begun to by here.
+NUMBERED_WITHIN_CHARS = 400
+# Test runners and tracebacks give their verdict in their last lines.
+VERDICT_WITHIN_CHARS = 200
+# A sentence or two, and one passage.
+FINDING_CHARS = 200
 
 _LINE_NUMBER = re.compile(r"\n *+\d++[→\t]")
+_VERDICT = re.compile(r"\b(?:\d+ (?:passed|failed|errors?)\b|\w*Error:|[Ee]xit code:? [1-9]).*")
 
 
 class Kind(Enum):
@@ -34,6 +42,10 @@ class Kind(Enum):
     FOUND = auto()
     OUTPUT = auto()
     PROSE = auto()
+    FINDING = auto()
+
+
+_KINDS = {Purpose.READ: Kind.FILE, Purpose.SEARCH: Kind.FOUND}
 
 
 class Text(NamedTuple):
@@ -45,6 +57,10 @@ class Text(NamedTuple):
     def is_code(self) -> bool:
         return self.kind in (Kind.FILE, Kind.WRITTEN, Kind.SCRIPT)
 
+    @property
+    def is_answer(self) -> bool:
+        return self.kind in (Kind.FILE, Kind.FOUND, Kind.OUTPUT)
+
 
 class Entry(NamedTuple):
     age: int
@@ -52,45 +68,47 @@ class Entry(NamedTuple):
     heading: str
     arguments: str
     """Those that the heading shows, one a line."""
+    facts: tuple[str, ...]
+    """In those."""
     texts: list[Text]
     path: str = ""
-    replaced: tuple[str, ...] = ()
+    replaced: Sequence[str] = ()
     """What the call took out of that file."""
     is_search: bool = False
 
 
 def entries_of(history: Sequence[Item], step: Step, age: int) -> list[Entry]:
-    replies = history[step.start : step.middle]
+    replies, observations = history[step.start : step.middle], history[step.middle : step.end]
     results = {id(call): history[position] for call, position in step.pairs(history)}
-    entries = [
-        _call(age, call, reply, results.get(id(call))) for reply in replies for call in reply.calls
-    ]
+    entries = []
+    for reply in replies:
+        rate = _tokens_per_char(reply)
+        entries += [_call(age, c, reply.ref, rate, results.get(id(c))) for c in reply.calls]
+    if entries:
+        if entries[0].is_search or "://" in entries[0].arguments:
+            entries[0].texts[:0] = _findings(replies)
+        return entries
     reply = max(replies, key=lambda item: len(item.text))
-    observations = history[step.middle : step.end]
-    prose = reply.text
-    if not entries and observations and (code := code_in(prose)):
+    prose = Text(Kind.PROSE, reply.text, _tokens_per_char(reply))
+    if observations and (code := code_in(reply.text)):
+        # Without tools, the action is a reply's last fenced block. Earlier ones are quotations.
         command = code[-1].partition("\n")[2].removesuffix("```").strip()
         call = Call("", "$", json.dumps({"command": command}))
-        entries, prose = [_call(age, call, reply, observations[0])], prose.replace(code[-1], "")
-    if not entries:
-        return [_remark(age, reply, observations)]
-    if len(prose) > CALL_CHARS:
-        entries[0].texts.insert(0, _text(Kind.PROSE, prose, reply))
-    return entries
-
-
-def _remark(age: int, reply: Item, observations: Sequence[Item]) -> Entry:
+        entry = _call(age, call, reply.ref, prose.tokens_per_char, observations[0])
+        thought = prose._replace(text=reply.text.replace(code[-1], ""))
+        return [entry._replace(texts=[thought, *entry.texts])]
     heading = f'reply "{opening(reply.text, OUTCOME_CHARS)}" {reply.ref}'
     if observations:
         heading += f" → {_outcome(observations[0], '')}"
-    texts = [_text(Kind.OUTPUT, item.text, item) for item in observations]
-    return Entry(age, heading, "", [_text(Kind.PROSE, reply.text, reply), *texts])
+    seen = [_answer(Purpose.OTHER, "", item) for item in observations]
+    return [Entry(age, heading, "", (), [prose, *seen])]
 
 
-def _call(age: int, call: Call, reply: Item, result: Item | None) -> Entry:
-    purpose, path, heading = purpose_of(call), path_of(call), brief(call, CALL_CHARS)
+def _call(age: int, call: Call, ref: str, rate: float, result: Item | None) -> Entry:
+    purpose, path = purpose_of(call), path_of(call)
     if purpose is Purpose.PLAN:
-        return Entry(age, f"{call.name} {reply.ref}", "", [])
+        return Entry(age, f"{call.name} {ref}", "", (), [])
+    heading = brief(call, CALL_CHARS)
     shown, replaced, texts = [], [], []
     for key, value in strings_in(call):
         if key in REPLACED_KEYS:
@@ -98,38 +116,52 @@ def _call(age: int, call: Call, reply: Item, result: Item | None) -> Entry:
         elif value in heading:
             shown.append(value)
         elif key != "description":
-            texts.append(_text(Kind.WRITTEN if path else Kind.SCRIPT, value, reply))
+            texts.append(Text(Kind.WRITTEN if path else Kind.SCRIPT, value, rate))
+    if not (purpose is Purpose.READ or texts):
+        path = ""  # a folder to list or to search
     if path:
         heading = heading.replace(f" {path} ·", "", 1).replace(f" {path}", "", 1)
     if texts:
-        heading += f" ({reply.ref})"
+        heading += f" ({ref})"
     if result is not None:
         heading += f" → {_outcome(result, path)}"
-        if len(result.text) > OUTCOME_CHARS + len(path):
+        if len(result.text) > 2 * OUTCOME_CHARS + len(path):
             texts.append(_answer(purpose, path, result))
-    return Entry(
-        age, heading, "\n".join(shown), texts, path, tuple(replaced), purpose is Purpose.SEARCH
-    )
+    arguments = "\n".join(shown)
+    facts = tuple(dict.fromkeys(facts_in(arguments)))
+    return Entry(age, heading, arguments, facts, texts, path, replaced, purpose is Purpose.SEARCH)
 
 
 def _answer(purpose: Purpose, path: str, result: Item) -> Text:
-    if purpose is Purpose.READ:
+    text = result.text
+    if path and _LINE_NUMBER.search(text, 0, NUMBERED_WITHIN_CHARS):
         # A file tool's line numbers are a fifth of a read, and edits neither quote nor keep them.
-        text = _LINE_NUMBER.sub("\n", f"\n{result.text}")[1:] if path else result.text
-        return _text(Kind.FILE, text, result)
-    return _text(Kind.FOUND if purpose is Purpose.SEARCH else Kind.OUTPUT, result.text, result)
+        text = _LINE_NUMBER.sub("\n", f"\n{text}")[1:]
+    return Text(_KINDS.get(purpose, Kind.OUTPUT), text, _tokens_per_char(result))
+
+
+def _findings(replies: Sequence[Item]) -> list[Text]:
+    """What the model made of the last page is how its next thought opens."""
+    thought = max((text for reply in replies for text in (reply.text, reply.reasoning)), key=len)
+    if len(thought) < FINDING_CHARS // 2:
+        return []
+    text = f'having thought "{opening(thought, FINDING_CHARS)}"'
+    return [Text(Kind.FINDING, text, _tokens_per_char(replies[-1]))]
 
 
 def _outcome(result: Item, path: str) -> str:
-    failed, lines = "failed: " * result.failed, len(split_lines(result.text))
-    if lines > 2 and not failed:
-        return f"{lines} lines, {result.ref}"
-    text = result.text.replace(path, "…") if path else result.text
-    text = text.removesuffix("\n")
-    said = failed + (opening(text, OUTCOME_CHARS) or "no output")
-    return f"{said} {result.ref}" if len(text) > 2 * OUTCOME_CHARS or result.attachment else said
+    text, failed = result.text, "failed: " * result.failed
+    if len(text) <= 2 * OUTCOME_CHARS + len(path) and not result.attachment:
+        said = text.replace(path, "…") if path else text
+        return failed + (opening(said, 2 * OUTCOME_CHARS) or "no output")
+    lines = len(split_lines(text))
+    if failed or lines <= 2:
+        return f"{failed}{opening(text, OUTCOME_CHARS)} {result.ref}"
+    verdicts = [] if path else _VERDICT.findall(text[-VERDICT_WITHIN_CHARS:])
+    verdict = f', ending "{opening(verdicts[-1], OUTCOME_CHARS)}"' if verdicts else ""
+    return f"{lines} lines{verdict}, {result.ref}"
 
 
-def _text(kind: Kind, text: str, item: Item) -> Text:
+def _tokens_per_char(item: Item) -> float:
     chars = len(item.text) + len(item.reasoning) + sum([len(c.arguments) for c in item.calls])
-    return Text(kind, text, (item.tokens - item.hidden_tokens) / max(chars, 1))
+    return (item.tokens - item.hidden_tokens) / max(chars, 1)

@@ -21,7 +21,7 @@ from foldline.history import Item, Role, Step, steps_of
 
 # Of the room. A token of digest spares more recalls than one of a whole step, but the model also
 # needs to see what it has just been doing.
-RECENT_SHARE = 0.15
+RECENT_SHARE = 0.1
 # A larger digest takes over 25 ms to write. What room is left goes to the recent steps.
 LARGEST_DIGEST_TOKENS = 28_000
 # Of the space that the orders leave. Larger pins would leave too little to work in.
@@ -41,6 +41,7 @@ class Fold:
         self._history, self._checkpoint, self._rules = history, checkpoint, rules
         self._has_tools = has_tools
         self._steps = _foldable_steps(history, observations=checkpoint.outgrown and not has_tools)
+        self._pairs = [pair for step in self._steps for pair in step.pairs(history)]
         inside = {p for step in self._steps for p in range(step.start, step.end)}
         self._orders = [p for p in range(len(history)) if p not in inside]
         self._space = max(checkpoint.limit - sum([history[p].tokens for p in self._orders]), 0)
@@ -95,10 +96,7 @@ class Fold:
     def _held(self, folded: Sequence[Step]) -> tuple[Held, int]:
         """The pins and bridges among these steps, and the space that they leave."""
         history, checkpoint, rules = self._history, self._checkpoint, self._rules
-        pairs = [pair for step in self._steps for pair in step.pairs(history)]
-        pins = pinned(pairs, rules)
-        if rules.exempt_tools and not checkpoint.outgrown:
-            pins |= {position for call, position in pairs if named_by(call, rules.exempt_tools)}
+        pins = pinned(self._pairs, rules) | self._exempt()
         held = Held(history)
         held.pin(folded, pins, rules.max_item_tokens, None)
         if (
@@ -117,14 +115,19 @@ class Fold:
 
     def _spared(self, old: Sequence[Slot]) -> int:
         """What stays in the folded run only because the window has not been outgrown."""
-        history, rules = self._history, self._rules
+        history = self._history
         if self._checkpoint.outgrown or not old:
             return 0
         if not self._has_tools:
             return sum([s.item(history).tokens for s in old if s.position >= self._steps[0].start])
-        pairs = (pair for step in self._steps for pair in step.pairs(history) if rules.exempt_tools)
-        exempt = [p for call, p in pairs if named_by(call, rules.exempt_tools)]
-        return sum([history[p].tokens for p in exempt if p <= old[-1].position])
+        return sum([history[p].tokens for p in self._exempt() if p <= old[-1].position])
+
+    def _exempt(self) -> set[int]:
+        """The results that are left whole until the window needs their room."""
+        names = self._rules.exempt_tools
+        if self._checkpoint.outgrown or not names:
+            return set()
+        return {position for call, position in self._pairs if named_by(call, names)}
 
 
 def _foldable_steps(history: Sequence[Item], *, observations: bool) -> list[Step]:

@@ -5,6 +5,7 @@ copied within 14 steps; a step that copied several gave each its share.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from math import pow
 from operator import itemgetter
 from typing import NamedTuple
@@ -23,7 +24,7 @@ class Weights(NamedTuple):
 
 
 # What the model wrote itself it writes again; of a search it takes little but the URLs.
-CALL_WEIGHTS = Weights(250, 100, 250, 0)
+CALL_WEIGHT = 300
 WEIGHTS = {
     Kind.SCRIPT: Weights(80, 60, 100, 100),
     Kind.WRITTEN: Weights(70, 20, 40, 200),
@@ -31,6 +32,8 @@ WEIGHTS = {
     Kind.FOUND: Weights(200, 3, 0, 0),
     Kind.OUTPUT: Weights(15, 1.5, 3, 0),
     Kind.PROSE: Weights(45, 20, 4, 0),
+    # Nobody copies a finding, but research cannot go on without. This keeps the last half dozen.
+    Kind.FINDING: Weights(0, 0, 120, 0),
 }
 # The rate of copying falls with the inverse of age, and has halved after so many steps.
 HALVING_STEPS, CALL_HALVING_STEPS = 8, 12
@@ -45,11 +48,11 @@ class Heat(dict[str, float]):
 
     def __init__(self, entries: Sequence[Entry], library: Library) -> None:
         for heat, facts in sorted(_mentions(entries, library), key=itemgetter(0)):
-            self.update(dict.fromkeys(facts, heat))
+            self.update(zip(facts, repeat(heat)))
 
     def cool(self, facts: Iterable[str]) -> None:
         """These are in sight, so showing them again is worth nothing."""
-        self.update(dict.fromkeys(facts, 0.0))
+        self.update(zip(facts, repeat(0.0)))
 
 
 def fade(age: int, halving: int = HALVING_STEPS) -> float:
@@ -68,18 +71,11 @@ def warmth(entries: Sequence[Entry]) -> Iterator[tuple[int, Text, float]]:
             yield at, text, fresh * pow(TYPICAL_CHARS / (len(text.text) + SHORT_CHARS), DILUTION)
 
 
-def _mentions(entries: Sequence[Entry], library: Library) -> list[tuple[float, tuple[str, ...]]]:
-    calls = [
-        (library.read(entry.arguments), CALL_WEIGHTS, fade(entry.age, CALL_HALVING_STEPS))
-        for entry in entries
-    ]
-    texts = [
-        (library.read(text.text, is_code=text.is_code), WEIGHTS[text.kind], factor)
-        for _, text, factor in warmth(entries)
-    ]
-    return [
-        (weight * factor, facts)
-        for document, weights, factor in (*calls, *texts)
-        for facts, weight in zip(document.facts, weights, strict=True)
-        if facts
-    ]
+def _mentions(entries: Sequence[Entry], library: Library) -> Iterator[tuple[float, Sequence[str]]]:
+    for entry in entries:
+        yield CALL_WEIGHT * fade(entry.age, CALL_HALVING_STEPS), entry.facts
+    for _, text, factor in warmth(entries):
+        document = library.read(text.text, text.is_code)
+        for facts, weight in zip(document.facts, WEIGHTS[text.kind], strict=True):
+            if facts:
+                yield weight * factor, facts

@@ -24,8 +24,9 @@ class Held:
     def pin(self, steps: Sequence[Step], pins: set[int], cap: int | None, most: int | None) -> None:
         """Hold the steps that have one of these results: the newest that fit in `most` tokens."""
         history, kept = self._history, list[int]()
+        lasting = {position for position, item in enumerate(history) if item.lasting}
         for step in reversed(steps):
-            if any(item.lasting for item in history[step.start : step.end]):
+            if lasting and not lasting.isdisjoint(range(step.start, step.end)):
                 self._hold(self._bare(step))
             results = [p for p in range(step.middle, step.end) if p in pins]
             if results and most is not None:

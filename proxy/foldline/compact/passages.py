@@ -1,7 +1,6 @@
 """Folded text, cut into whole stretches, each with the facts that a model might copy from it."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import add
@@ -15,7 +14,7 @@ LANDMARKS = ("import ", "from ", "use ", "using ", "#include ", "- [ ]", "* [ ]"
 FACT_BYTES = 100
 
 # Something in it sets it apart from plain English: a digit, a separator or an inner capital.
-_NAME = re.compile(r"\b\w[a-z]*+(?:-[a-z]++)*+[\w./:-][\w./:%#?=&@-]{0,200}\w", re.ASCII)
+_NAME = re.compile(r"\b\w[a-z]*+(?:-[a-z]++){0,4}+[\w./:-][\w./:%#?=&@-]{0,200}\w", re.ASCII)
 _LINE = re.compile(rf"\n[ \t]*+(?:\d++[→\t:|])?[ \t]*+(.{{{QUOTABLE_CHARS - 1},}}\S)")
 # Passages end at the first of these that is in reach. Code is cut into blocks that an edit can
 # quote: at a blank line, or at a line's end. Longer blocks chose worse, and shorter ones no better.
@@ -28,13 +27,13 @@ _LINE_OR_SO = re.compile(r".{20}[^\n]{0,220}+\n|.{1,240}+\Z|" + _IN_A_LINE, re.D
 
 
 class Facts(NamedTuple):
-    places: tuple[str, ...]
+    places: list[str]
     """Paths and URLs."""
-    names: tuple[str, ...]
+    names: list[str]
     """Ids and identifiers."""
-    lines: tuple[str, ...]
+    lines: list[str]
     """Without their numbers and indentation. Edits quote them."""
-    landmarks: tuple[str, ...]
+    landmarks: list[str]
     """Those lines that are imports or open tasks."""
 
 
@@ -60,7 +59,7 @@ class Library:
     def __init__(self, shelf: Shelf) -> None:
         self._known, self._used = shelf.documents, dict[tuple[str, bool], Document]()
 
-    def read(self, text: str, *, is_code: bool = True) -> Document:
+    def read(self, text: str, is_code: bool) -> Document:
         key = text, is_code
         if key not in self._used:
             self._used[key] = self._known.get(key) or _document(text, is_code)
@@ -74,21 +73,21 @@ class Library:
         return Shelf(self._used, sum(sizes))
 
 
-def _sorted_out(words: Iterable[str], lines: Iterable[str]) -> Facts:
-    distinct = _distinct(words)
-    places = tuple([word for word in distinct if "/" in word])
-    names, quotable = tuple([word for word in distinct if "/" not in word]), _distinct(lines)
-    landmarks = tuple([line for line in quotable if line.startswith(LANDMARKS)])
-    return Facts(places, names, quotable, landmarks)
+def facts_in(text: str) -> list[str]:
+    """Of all kinds, and as often as they occur."""
+    return _NAME.findall(text) + _LINE.findall(f"\n{text}")
 
 
 def _document(text: str, is_code: bool) -> Document:
     passages = (_BLOCK if is_code else _LINE_OR_SO).findall(text)
     words = list(map(_NAME.findall, passages))
     lines = list(map(_LINE.findall, map("\n".__add__, passages)))
-    contents = list(map(_distinct, map(add, words, lines)))
-    return Document(passages, contents, _sorted_out(chain(*words), chain(*lines)))
-
-
-def _distinct(facts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(facts))
+    contents = list(map(tuple, map(dict.fromkeys, map(add, words, lines))))
+    all_words, all_lines = dict.fromkeys(chain(*words)), list(chain(*lines))
+    facts = Facts(
+        [word for word in all_words if "/" in word],
+        [word for word in all_words if "/" not in word],
+        all_lines,
+        [line for line in all_lines if line.startswith(LANDMARKS)],
+    )
+    return Document(passages, contents, facts)

@@ -9,7 +9,7 @@ from foldline.history import Call
 
 def pin_of(call: Call, position: int, rules: Rules) -> object | None:
     """What this call's result is pinned as, if anything. A newer one takes the pin from it."""
-    if named_by(call, rules.pinned_tools):
+    if rules.pinned_tools and named_by(call, rules.pinned_tools):
         return position
     purpose = purpose_of(call) if rules.use(Mechanism.PINS) else None
     if purpose is Purpose.INSTRUCTIONS:
