@@ -33,7 +33,7 @@ def listing(entries: Sequence[Entry], picks: Sequence[Pick], library: Library) -
 
 
 def _excerpt(passages: Sequence[str], chosen: Sequence[int]) -> str:
-    parts, end = [], 0
+    parts, end = list[str](), 0
     for at in (*chosen, len(passages)):
         skipped = passages[end:at]
         if len(skipped) == 1 and len(skipped[0]) < SMALLEST_GAP_CHARS:
