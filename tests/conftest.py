@@ -29,6 +29,11 @@ class Proxy:
     def stop(self):
         self.running.close()
 
+    def note(self, report):
+        """A turn that waits for the store after its response is overtaken by the next."""
+        overtaken_by = sum(each.began > report.began > 0 for each in self.reports)
+        self.reports.insert(len(self.reports) - overtaken_by, report)
+
     def report(self, number):
         """A report is made just after its response has ended, so it may take a moment."""
         wait_until(lambda: len(self.reports) > number)
@@ -80,7 +85,7 @@ def start(endpoint, tmp_path, monkeypatch):
             defaults = {"upstream": endpoint.url, "store": str(tmp_path / "foldline.db")}
             proxy = Proxy()
             stack.callback(proxy.stop)
-            app = create_app(Settings(**defaults | settings), [proxy.reports.append])
+            app = create_app(Settings(**defaults | settings), [proxy.note])
             proxy.origin = proxy.running.enter_context(in_background(app))
             return proxy
 

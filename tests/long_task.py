@@ -73,7 +73,8 @@ class LongTask:
         *reading, recalling, hidden, reading_on, last = self.turns
         assert PASSPHRASE in reading[1].text and PASSPHRASE not in recalling.text
         assert PASSPHRASE in hidden.results[-1].text
-        assert hidden.calls[-1] in reading_on.calls, "the hidden round was lost"
+        listed = f"{RECALL} the passphrase is" in reading_on.text  # by a checkpoint just then
+        assert listed or hidden.calls[-1] in reading_on.calls, "the hidden round was lost"
         with_new_results = [*reading[1:], recalling, reading_on, last]
         for request, text in zip(with_new_results, self.files.values(), strict=True):
             assert text.splitlines()[-1] in request.text, "the agent's tool did not run"

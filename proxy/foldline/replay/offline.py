@@ -1,6 +1,7 @@
 """The engine, for requests that are already read and a run that leaves no trace."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 
 from msgspec import Raw
@@ -40,10 +41,15 @@ class OfflineEngine(Engine):
         self._recorded = {id(wire): items for wire, items in chain.from_iterable(lists.values())}
         self._next: Request
         self._outline = Outline([])
+        # An agent moves its cache mark along, so the earlier turns of one body show none.
+        last = recording.exchanges[-1]
+        whole = replace(last, history=last.history.then(*last.reply))
+        self._cache_seconds = self._request_of(whole).cache_seconds
 
     def cue(self, exchange: Exchange) -> Request:
         """Make this the request of the next turn, whatever body that comes with."""
-        self._next = exchange.form.dialect.parse(exchange.split_body(), self._read_all)
+        request = self._request_of(exchange)
+        self._next = replace(request, cache_seconds=request.cache_seconds or self._cache_seconds)
         return self._next
 
     async def parse(self, incoming: Incoming) -> Parsed:
@@ -52,6 +58,9 @@ class OfflineEngine(Engine):
         return Parsed(
             incoming.dialect, self._next, keys, size=0, new_bytes=0, nearest_limit=ITEMS.share(0)
         )
+
+    def _request_of(self, exchange: Exchange) -> Request:
+        return exchange.form.dialect.parse(exchange.split_body(), self._read_all)
 
     def _read_all(self, pieces: Sequence[Raw | bytes], read: Reader) -> list[Item]:
         reading, recorded = Reading(self._items, TENANT), self._recorded.get
