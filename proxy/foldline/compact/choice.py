@@ -10,7 +10,7 @@ from foldline.compact.passages import Library
 HEADING = -1
 # On the scale of heat. A call is worth listing for its own sake, and a search at any age: a model
 # that has lost sight of one makes it again.
-CALL_WORTH, SEARCH_WORTH = 60, 1000
+CALL_WORTH, SEARCH_WORTH = 40, 1000
 # For each token. What is worth less only fills the room, and is paid for on every turn.
 LEAST_WORTH = 0.15
 GAP_TOKENS = 2

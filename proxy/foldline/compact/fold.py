@@ -21,7 +21,7 @@ from foldline.history import Item, Role, Step, steps_of
 
 # Of the room. A token of digest spares more recalls than one of a whole step, but the model also
 # needs to see what it has just been doing.
-RECENT_SHARE = 0.1
+RECENT_SHARE = 0.2
 # A larger digest takes over 25 ms to write. What room is left goes to the recent steps.
 LARGEST_DIGEST_TOKENS = 28_000
 # Of the space that the orders leave. Larger pins would leave too little to work in.

@@ -24,7 +24,7 @@ class Weights(NamedTuple):
 
 
 # What the model wrote itself it writes again; of a search it takes little but the URLs.
-CALL_WEIGHT = 300
+CALL_WEIGHT = 400
 WEIGHTS = {
     Kind.SCRIPT: Weights(80, 60, 100, 100),
     Kind.WRITTEN: Weights(70, 20, 40, 200),

@@ -12,22 +12,22 @@ from foldline.compact.state import Checkpoint
 # One turn can add 40,000 tokens, so the limit is too late. At 0.65, most runs fold for no gain.
 TRIGGER_SHARE = 0.8
 # Of the space. What only the window asks for keeps about as much as it frees before the trigger.
-PRESSURE_ROOM_SHARE = 0.35
+PRESSURE_ROOM_SHARE = 1 / 3
 # A checkpoint that frees less of the space than this would be needed again at once.
 LEAST_RELIEF_SHARE = 0.2
 
 # The adaptive room follows the work. Every run gets enough for its list of calls and its URLs:
 LEAST_ROOM, LEAST_ROOM_SHARE = 4000, 0.1
 # to that comes a share of the code that it has read and written since the last checkpoint,
-QUOTABLE_SHARE = 0.3
+QUOTABLE_SHARE = 0.35
 # and most of what that checkpoint had added, since files stay in use for a hundred steps.
-CARRIED_SHARE = 0.8
+CARRIED_SHARE = 0.72
 # Past either of these, more room raised the bill of recorded runs and spared them few recalls.
-LARGEST_ROOM, LARGEST_ROOM_SHARE = 32_000, 0.28
+LARGEST_ROOM, LARGEST_ROOM_SHARE = 32_000, 0.3
 
 # Folding is cheapest when the price of carrying the excess so far equals that of a rewrite, which
 # would make this a half. A little later costs the same, and leaves more in sight.
-CARRYING_SHARE = 0.4
+CARRYING_SHARE = 1 / 3
 # A run may end right after its first checkpoint. It then pays at most this much more than without.
 LARGEST_STAKE = 0.08
 
