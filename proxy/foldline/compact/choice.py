@@ -12,7 +12,7 @@ HEADING = -1
 # that has lost sight of one makes it again.
 CALL_WORTH, SEARCH_WORTH = 40, 1000
 # For each token. What is worth less only fills the room, and is paid for on every turn.
-LEAST_WORTH = 0.15
+LEAST_WORTH = 0.18
 GAP_TOKENS = 2
 # Paths and references make headings denser than prose.
 HEADING_CHARS_PER_TOKEN = 3.2

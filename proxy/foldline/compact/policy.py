@@ -19,11 +19,11 @@ LEAST_RELIEF_SHARE = 0.2
 # The adaptive room follows the work. Every run gets enough for its list of calls and its URLs:
 LEAST_ROOM, LEAST_ROOM_SHARE = 4000, 0.1
 # to that comes a share of the code that it has read and written since the last checkpoint,
-QUOTABLE_SHARE = 0.35
+QUOTABLE_SHARE = 0.375
 # and most of what that checkpoint had added, since files stay in use for a hundred steps.
-CARRIED_SHARE = 0.72
+CARRIED_SHARE = 0.7
 # Past either of these, more room raised the bill of recorded runs and spared them few recalls.
-LARGEST_ROOM, LARGEST_ROOM_SHARE = 32_000, 0.3
+LARGEST_ROOM, LARGEST_ROOM_SHARE = 30_000, 0.3
 
 # Folding is cheapest when the price of carrying the excess so far equals that of a rewrite, which
 # would make this a half. A little later costs the same, and leaves more in sight.
