@@ -60,7 +60,8 @@ class OfflineEngine(Engine):
         )
 
     def _request_of(self, exchange: Exchange) -> Request:
-        return exchange.form.dialect.parse(exchange.split_body(), self._read_all)
+        dialect, earlier = exchange.form.dialect, self._outline.history
+        return dialect.parse(exchange.split_body(), self._read_all, earlier)
 
     def _read_all(self, pieces: Sequence[Raw | bytes], read: Reader) -> list[Item]:
         reading, recorded = Reading(self._items, TENANT), self._recorded.get
