@@ -15,6 +15,8 @@ TRIGGER_SHARE = 0.8
 PRESSURE_ROOM_SHARE = 1 / 3
 # A checkpoint that frees less of the space than this would be needed again at once.
 LEAST_RELIEF_SHARE = 0.2
+# Instructions and tools may reach the trigger by themselves. Then this much of the space is used.
+LEAST_USED_SHARE = 0.6
 
 # The adaptive room follows the work. Every run gets enough for its list of calls and its URLs:
 LEAST_ROOM, LEAST_ROOM_SHARE = 4000, 0.1
@@ -101,9 +103,9 @@ def cause_to_fold(rules: Rules, signals: Signals, outlook: Outlook) -> Cause | N
     if outlook.policy is Policy.EXPLICIT:
         return None
     if outlook.pressed:
-        relieves = outlook.gain > LEAST_RELIEF_SHARE * (outlook.space or 0)
-        overflows = outlook.foldable > (outlook.space or 0)
-        return Cause.PRESSURE if relieves or overflows else None
+        space, used = outlook.space or 0, outlook.foldable
+        relieves = used > LEAST_USED_SHARE * space and outlook.gain > LEAST_RELIEF_SHARE * space
+        return Cause.PRESSURE if relieves or used > space else None
     early = outlook.policy is Policy.ADAPTIVE and rules.use(Mechanism.EARLY_CHECKPOINTS)
     return _early_cause(signals, outlook) if early and signals.can_recall else None
 
