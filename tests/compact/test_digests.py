@@ -2,7 +2,7 @@
 
 from foldline.compact import Cause, Mechanism, Policy
 from foldline.history import Role
-from tests.compact.runs import commands, context, lines, said, shown, step, user, work
+from tests.compact.runs import call, commands, context, lines, said, shown, step, user, work
 
 SOURCE = lines("parser", 30)
 
@@ -26,6 +26,11 @@ def test_a_folded_call_is_listed_with_its_command_its_ending_and_its_reference()
     tests = step("bash", lines("case", 40) + "2 failed in 3s\n", command="pytest tests/a.py")
     listed = f'bash pytest tests/a.py → 41 lines, ending "2 failed in 3s", {tests[1].ref}'
     assert listed in digest_in(folded(*tests, *work(30))).text
+
+
+def test_a_call_with_no_name_and_no_result_is_folded_like_any_other():
+    nameless = said("", calls=(call(""),))
+    assert "run job20 " in digest_in(folded(nameless, user("Go on."), *work(30))).text
 
 
 def test_a_search_stays_listed_long_after_other_calls_have_gone():

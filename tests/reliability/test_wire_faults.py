@@ -143,11 +143,10 @@ def test_an_agent_that_reads_slowly_holds_back_its_endpoint_and_nobody_else(star
 
 
 @every_wire
-@pytest.mark.parametrize("replicas", [1, 2])
 def test_the_same_request_twice_at_once_gets_one_fold_and_two_futures(
-    start, endpoint, dialect, stream, replicas
+    start, endpoint, dialect, stream, store
 ):
-    proxies = [start(window=6000) for _ in range(replicas)]
+    proxies = [start(window=6000, store=store) for _ in range(2 if "://" in store else 1)]
     agent = survey(surveyor(proxies[0], dialect, stream=stream), endpoint, range(7))
     agent.headers["x-foldline-checkpoint"] = "1"
     twins, gate = [agent.fork(), agent.fork()], Gate()

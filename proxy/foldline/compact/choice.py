@@ -69,7 +69,7 @@ class Choice:
             return 0
         entry = self._entries[at]
         path = 0 if entry.path in self._paths else len(entry.path)
-        return (len(entry.heading) + path) / HEADING_CHARS_PER_TOKEN
+        return max(len(entry.heading) + path, 1) / HEADING_CHARS_PER_TOKEN
 
     def _headings(self) -> Iterator[Offer]:
         newest = {entry.arguments: at for at, entry in enumerate(self._entries)}

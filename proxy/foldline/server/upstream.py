@@ -35,8 +35,8 @@ _NOT_PASSED_ON = HOP_BY_HOP | {b"host", b"expect"}
 _OF_THE_BODY = frozenset(
     b"content-length content-encoding content-md5 content-digest accept-encoding".split()
 )
-# aiohttp's errors quote the URL, whose query may hold a key.
-_QUERY = re.compile(r"\?\S+")
+# aiohttp's errors quote the URL, whose query may hold a key, and the address of its TLS context.
+_UNSAID = re.compile(r"\?\S+| ssl:<[^>]*>")
 _parsed_url = lru_cache(256)(httpx.URL)
 
 
@@ -64,7 +64,7 @@ class Upstream:
             response = await self.transport_to(base).handle_async_request(request)
         except Exception as error:  # the transport lets some of aiohttp's own through
             kind = type(error) if isinstance(error, httpx.RequestError) else httpx.ProtocolError
-            raise kind(_QUERY.sub("", str(error))) from None
+            raise kind(_UNSAID.sub("", str(error))) from None
         response.request = request
         return response
 
