@@ -2,6 +2,7 @@
 
 import pytest
 
+from foldline.dialects.wire import split
 from fuzz import seeds, targets
 from tests.agent import every_wire
 from tests.endpoint import Call, call, reply, say
@@ -19,6 +20,11 @@ def test_the_fuzz_targets_hold_for_their_seeds(name):
 )
 def test_half_a_character_is_told_from_text_that_spells_it(text):
     targets.requests(b'{"%b":"%b","messages":[{"role":"user","content":"%b"}]}' % ((text,) * 3))
+
+
+def test_a_broken_escape_is_not_taken_for_half_a_character():
+    with pytest.raises(ValueError):
+        split(rb'{"messages":["\ud8zz"]}')
 
 
 def test_a_built_in_call_may_have_a_number_for_its_id():

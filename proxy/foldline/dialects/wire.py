@@ -16,7 +16,7 @@ _ONE_LEVEL = msgspec.json.Decoder(
 )
 # msgspec refuses half a surrogate pair, so such escapes cross it in disguise. The disguise is an
 # escape too, so it is valid JSON whether or not the backslash was itself escaped.
-_SURROGATE_ESCAPE = re.compile(rb"\\u(?=[dD][89a-fA-F])")
+_SURROGATE_ESCAPE = re.compile(rb"\\u(?=[dD][89a-fA-F][0-9a-fA-F]{2})")
 _DISGUISE = rb"\b" + secrets.token_hex(12).encode()
 
 
