@@ -1,5 +1,5 @@
-FROM python:3.11-slim AS build
-RUN pip install --no-cache-dir uv==0.14.0
+FROM python:3.15-slim AS build
+RUN pip install --no-cache-dir uv==0.14.1
 ENV UV_PROJECT_ENVIRONMENT=/app UV_COMPILE_BYTECODE=1 UV_LINK_MODE=copy UV_PYTHON_DOWNLOADS=never
 WORKDIR /src
 # The dependencies come first, so that a change to the code leaves their layer cached.
@@ -10,7 +10,7 @@ COPY proxy proxy
 COPY storage storage
 RUN uv sync --locked --no-default-groups --no-editable
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY --from=build /app /app
 RUN install -d -o 65532 -g 65532 -m 700 /data
 ENV PATH=/app/bin:$PATH XDG_DATA_HOME=/data FOLDLINE_HOST=0.0.0.0 FOLDLINE_REQUIRE_UPSTREAM=true

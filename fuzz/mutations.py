@@ -17,7 +17,7 @@ def mutated(data, seed):
         value = json.loads(brace + rest)
         places = list(places_in(value))
         (holder, key), (donor, other) = pick(places), pick(places)
-    except (ValueError, RecursionError, IndexError):
+    except ValueError, RecursionError, IndexError:
         return None
     graft = copy.deepcopy(donor[other])
     match pick(["odd", "odd", "graft", "add", "delete"]):

@@ -34,7 +34,7 @@ def requests(body):
     """A body keeps its meaning, reads the same whatever was read before, and can be folded."""
     try:
         fields = split(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return
     assert _meaning(join(fields)) == _meaning(body)
     for name, dialect in NAMED.items():

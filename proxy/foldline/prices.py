@@ -7,10 +7,9 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
+lazy from genai_prices.data import providers
+lazy from genai_prices.types import ModelInfo
 
 # A caller chooses the name, so both its length and the number remembered have a bound.
 MAX_NAME = 200
@@ -49,13 +48,11 @@ def _look_up(model: str) -> tuple[int | None, Prices | None]:
     return window, next(filter(None, map(_prices, listings)), None)
 
 
-def _listings(model: str) -> "list[ModelInfo]":
+def _listings(model: str) -> list[ModelInfo]:
     """The resellers' entries for a name with a prefix, then those of the model's maker.
 
     The library's own search is not used, since it remembers every name that it is asked.
     """
-    from genai_prices.data import providers
-
     bare = model.rpartition("/")[2]
     searches = [(p, model) for p in providers if p.id in _RESELLERS and re.search("[/:]", model)]
     searches += [
@@ -68,7 +65,7 @@ def _listings(model: str) -> "list[ModelInfo]":
     return list(filter(None, found))
 
 
-def _prices(listing: "ModelInfo") -> Prices | None:
+def _prices(listing: ModelInfo) -> Prices | None:
     listed = listing.get_prices(datetime.now(UTC))
 
     def per_token(unit: str, otherwise: float) -> float:

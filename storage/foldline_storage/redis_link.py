@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from redis.asyncio import ConnectionPool, Redis, RedisCluster
@@ -13,7 +13,6 @@ from redis.backoff import NoBackoff
 
 from .store import PATIENCE_SECONDS, StoreError
 
-T = TypeVar("T")
 Client = Redis | RedisCluster
 
 # Every key carries its format. A later format that cannot live beside this one says so here.
@@ -33,7 +32,7 @@ class RedisLink:
         self._running: set[asyncio.Task[Any]] = set()
         self._closed = False
 
-    async def run(self, work: Callable[[Client], Awaitable[T]]) -> T:
+    async def run[T](self, work: Callable[[Client], Awaitable[T]]) -> T:
         """Work that has begun outlives a cancelled caller, and keeps its slot until it ends.
 
         Cancelling it would drop its connection, and a handshake that is slower than the caller's
@@ -56,7 +55,7 @@ class RedisLink:
         if self._client:
             await self._client.aclose()
 
-    async def _attempt(self, work: Callable[[Client], Awaitable[T]]) -> T:
+    async def _attempt[T](self, work: Callable[[Client], Awaitable[T]]) -> T:
         try:
             if self._closed:
                 raise StoreError("it is closed")

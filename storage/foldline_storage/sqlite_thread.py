@@ -9,12 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from .sqlite_file import connect
 from .store import PATIENCE_SECONDS, StoreError
-
-T = TypeVar("T")
 
 # Several calls for each of 1,000 streams. A longer queue means a disk that has stopped.
 MAX_WAITING = 10_000
@@ -46,7 +44,7 @@ class SqliteThread:
         self._inode = 0
         self._chore_due = 0.0
 
-    async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def run[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         """`work` is repeated while the file is locked, so it must be safe to repeat."""
         if self._closed:
             raise self._failure("it is closed")

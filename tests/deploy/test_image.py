@@ -18,8 +18,8 @@ from tests.deploy.support import ROOT, output_of, running
 from tests.redis_server import free_port, require, wait_until
 
 AS_ROOT = os.geteuid() == 0
-# Root's own Python may lie where no other user can read it.
-PYTHON = "/usr/bin/python3" if AS_ROOT else sys.executable
+# Resolved, since a link to it may lie in root's home, where no other user can follow it.
+PYTHON = os.path.realpath(sys.executable)
 
 
 class Image:

@@ -6,11 +6,11 @@ import select
 import socket
 import struct
 import threading
+from compression import zstd
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
 import httpx
-import zstandard
 
 from .request import Request
 from .script import Raw
@@ -77,9 +77,9 @@ class Handler(BaseHTTPRequestHandler):
         headers = httpx.Headers(self.headers.items(), encoding="latin-1")
         request = Request(self.command, path, query, headers, self.read_body())
         plain = request.raw
-        with contextlib.suppress(ValueError, RecursionError, zstandard.ZstdError):
+        with contextlib.suppress(ValueError, RecursionError, zstd.ZstdError):
             if headers.get("content-encoding") == "zstd":
-                plain = zstandard.ZstdDecompressor().decompressobj().decompress(plain)
+                plain = zstd.decompress(plain)
             request.json = json.loads(plain)
         return request
 

@@ -1,10 +1,10 @@
 """Digests that a model writes."""
 
 import sqlite3
+from compression import zstd
 from contextlib import closing, suppress
 
 import pytest
-import zstandard
 
 from foldline.engine import summary
 from foldline.settings import BadSetting, load_settings
@@ -152,8 +152,8 @@ def everything_in(path):
         ]
     found = [cell for cell in cells if isinstance(cell, bytes)]
     for record in list(found):
-        with suppress(zstandard.ZstdError):
-            found.append(zstandard.decompress(record[1:]))
+        with suppress(zstd.ZstdError):
+            found.append(zstd.decompress(record[1:]))
     return b"".join(found)
 
 

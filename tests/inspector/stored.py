@@ -1,10 +1,10 @@
 """What a store really holds, read without foldline's help, and the commands that read it."""
 
 import sqlite3
+from compression import zstd
 from contextlib import closing
 
 import redis
-import zstandard
 from typer.testing import CliRunner
 
 from foldline.cli import app
@@ -27,7 +27,7 @@ def records(store):
         with closing(sqlite3.connect(store)) as db:
             rows = db.execute("SELECT shelf || '/' || key, value FROM entries").fetchall()
     return {
-        name: zstandard.decompress(value[1:]) if value[1:5] == ZSTANDARD else value
+        name: zstd.decompress(value[1:]) if value[1:5] == ZSTANDARD else value
         for name, value in rows
     }
 

@@ -1,9 +1,9 @@
 import gzip
 import json
 import socket
+from compression import zstd
 
 import pytest
-import zstandard
 
 from foldline.engine.prompt import Prompt
 from tests.agent import CLIENT, Refused, every_dialect, every_wire
@@ -77,9 +77,7 @@ def test_a_fault_in_foldline_does_not_stop_the_request(start, endpoint, monkeypa
     assert "ZeroDivisionError" in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("coding", "pack"), [("zstd", zstandard.compress), ("gzip", gzip.compress)]
-)
+@pytest.mark.parametrize(("coding", "pack"), [("zstd", zstd.compress), ("gzip", gzip.compress)])
 def test_a_compressed_body_is_folded_like_any_other(start, endpoint, coding, pack):
     proxy = start(window=6000)
     agent = survey(surveyor(proxy, "responses"), endpoint, range(20))

@@ -1,10 +1,10 @@
 import json
 import zlib
 from collections import Counter
+from compression import zstd
 
 import psutil
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -59,7 +59,7 @@ TOO_MANY_BYTES = {
     "identity": lambda: spaces(BODY.most + 1),
     "gzip": lambda: packed(zlib.compressobj(1, wbits=31)),
     "deflate": lambda: packed(zlib.compressobj(1)),
-    "zstd": lambda: packed(zstandard.ZstdCompressor().compressobj()),
+    "zstd": lambda: packed(zstd.ZstdCompressor()),
 }
 
 

@@ -1,13 +1,13 @@
 import logging
 import socket
 import sqlite3
+from compression import zstd
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
 import pytest
-import zstandard
 
 from foldline.engine.prompt import Prompt
 from foldline.history import reference
@@ -17,7 +17,7 @@ from tests.redis_server import RedisServer, free_port, wait_until
 from tests.runs import RECALL, page, survey, surveyor
 
 KEY, OPERATORS_KEY = "sk-canary-5f1d0c", "operator-canary-77"
-ZSTD_FRAME = zstandard.compress(b"")[:4]
+ZSTD_FRAME = zstd.compress(b"")[:4]
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -44,7 +44,7 @@ def all_in(store):
             store.client.get(key) for key in keys if store.client.type(key) == b"string"
         ]
     fields = [field.encode() if isinstance(field, str) else field for field in fields]
-    return b"\n".join(zstandard.decompress(f[1:]) if f[1:5] == ZSTD_FRAME else f for f in fields)
+    return b"\n".join(zstd.decompress(f[1:]) if f[1:5] == ZSTD_FRAME else f for f in fields)
 
 
 def test_no_key_is_in_the_store_the_log_the_metrics_or_a_recording(

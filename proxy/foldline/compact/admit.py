@@ -91,7 +91,7 @@ class Admission:
             shown = pointed(lines, self.sightings, item.ref, in_one_piece=purpose is Purpose.READ)
             self.tally["pointers"] += shown != lines
         shortened = self._within(item, shown, cap, note)
-        if pointable and any(map(is_, shortened.lines, lines)):
+        if pointable and any(map(is_, shortened.lines, lines, strict=False)):
             source = Source(f"`{brief(call, LABEL_CHARS)}`", list(map(hash, shortened.lines)))
             self.sightings = self.sightings.adding(source)
         return self._slot(position, shortened)

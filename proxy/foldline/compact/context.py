@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from msgspec import structs
-from propcache.api import cached_property
 
 from foldline.compact.admit import admit
 from foldline.compact.budget import Budget, calibration
@@ -81,7 +81,7 @@ class Context:
     def due(self, signals: Signals) -> Cause | None:
         return cause_to_fold(self.rules, signals, self._outlook)
 
-    def checkpointed(self, cause: Cause, notes: str = "") -> "Context | None":
+    def checkpointed(self, cause: Cause, notes: str = "") -> Context | None:
         outlook = self._outlook
         room = outlook.room
         if cause is Cause.REQUESTED:
@@ -93,7 +93,7 @@ class Context:
             smaller if saved > LEAST_SAVING * (outlook.foldable - outlook.ledger.newest) else None
         )
 
-    def reduced(self, severity: int, notes: str = "") -> "Context | None":
+    def reduced(self, severity: int, notes: str = "") -> Context | None:
         """Recovery step `severity`, from 1 to RECOVERY_STEPS, for a request that is too large."""
         limit = min(self._limit or self.counted, self.counted)
         ledger = self.view.ledger
@@ -101,7 +101,7 @@ class Context:
         smaller = self._folded(outlook.room * 2, limit, severity, notes, outgrown=True)
         return smaller if smaller.counted < self.counted else None
 
-    def measured(self, reported: int) -> "Context":
+    def measured(self, reported: int) -> Context:
         """This context, calibrated by what the endpoint counted for it."""
         state = structs.replace(self.state, counted=self.counted, reported=reported)
         measured = copy(self)  # unlike `replace`, it keeps the view, the items and their size
@@ -112,7 +112,7 @@ class Context:
         """The originals that the digest stands for, with the orders between them."""
         return list(self.history[: self.view.cut])
 
-    def summarised(self, summary: str) -> "Context | None":
+    def summarised(self, summary: str) -> Context | None:
         """This context with a model's account of the folded run, if that makes it smaller."""
         if self.state.checkpoint is None or not summary.strip():
             return None
@@ -146,7 +146,7 @@ class Context:
 
     def _folded(
         self, room: int, limit: int | None, severity: int, notes: str, outgrown: bool
-    ) -> "Context":
+    ) -> Context:
         at = settled_length(self.history)
         checkpoint = Checkpoint(at, room, severity, notes, outgrown=outgrown)
         if limit is not None:
@@ -154,7 +154,7 @@ class Context:
             checkpoint = structs.replace(checkpoint, limit=limit - beside)
         return self._under(checkpoint)
 
-    def _under(self, checkpoint: Checkpoint) -> "Context":
+    def _under(self, checkpoint: Checkpoint) -> Context:
         state = structs.replace(self.state, checkpoint=checkpoint)
         return replace(self, state=state, earlier=None, shelf=self.view.shelf)
 

@@ -36,7 +36,7 @@ class Ledger(NamedTuple):
 
     def extended(
         self, history: Sequence[Item], shown: Sequence[Item], rules: Rules, has_tools: bool
-    ) -> "Ledger":
+    ) -> Ledger:
         """Account for the last items of the history, which are `shown` like this."""
         ledger = self
         position = start = len(history) - len(shown)
@@ -46,7 +46,7 @@ class Ledger(NamedTuple):
             ledger, position = ledger._with_step(history, step, size, rules, has_tools), step.end
         return ledger._with_messages(shown[position - start :], has_tools)
 
-    def _with_messages(self, messages: Sequence[Item], has_tools: bool) -> "Ledger":
+    def _with_messages(self, messages: Sequence[Item], has_tools: bool) -> Ledger:
         """Those before the first step are the task, which no checkpoint touches."""
         if not (messages and (self.steps or self.newest or self.spared)):
             return self
@@ -58,7 +58,7 @@ class Ledger(NamedTuple):
 
     def _with_step(
         self, history: Sequence[Item], step: Step, size: int, rules: Rules, has_tools: bool
-    ) -> "Ledger":
+    ) -> Ledger:
         loose, spared = _foldable(history, step, size, rules, has_tools)
         outcome = (_outcome(history, step),) if step.end > step.middle else ()
         return Ledger(

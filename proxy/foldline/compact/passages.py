@@ -82,7 +82,7 @@ def _document(text: str, is_code: bool) -> Document:
     passages = (_BLOCK if is_code else _LINE_OR_SO).findall(text)
     words = list(map(_NAME.findall, passages))
     lines = list(map(_LINE.findall, map("\n".__add__, passages)))
-    contents = list(map(tuple, map(dict.fromkeys, map(add, words, lines))))
+    contents = list(map(tuple, map(dict.fromkeys, map(add, words, lines, strict=True))))
     all_words, all_lines = dict.fromkeys(chain(*words)), list(chain(*lines))
     facts = Facts(
         [word for word in all_words if "/" in word],

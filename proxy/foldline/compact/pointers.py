@@ -40,7 +40,7 @@ class Sightings:
 
     layers: tuple[dict[int, Place], ...] = ()
 
-    def adding(self, source: Source) -> "Sightings":
+    def adding(self, source: Source) -> Sightings:
         layers = list(self.layers)
         layer = {pair: (source, at) for at, pair in enumerate(_pairs(source.lines))}
         layer[hash(tuple(source.lines))] = (source, 0)

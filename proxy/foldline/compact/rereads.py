@@ -4,8 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-
-from propcache.api import cached_property
+from functools import cached_property
 
 from foldline.compact.calls import Purpose, path_of, purpose_of
 from foldline.history import Call, Item, steps_of

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from msgspec import Raw
-from propcache.api import cached_property
 
 from foldline.dialects.reply import Reply, Watch
 from foldline.dialects.wire import Json, dump, whole

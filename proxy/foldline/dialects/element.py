@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
-
-from propcache.api import cached_property
 
 from foldline.history import Item, Role
 

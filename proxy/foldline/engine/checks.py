@@ -1,8 +1,7 @@
 """The guards at work on one request: which of them apply, and a count of what they do."""
 
 from collections.abc import Collection, Mapping, Sequence
-
-from propcache.api import cached_property
+from functools import cached_property
 
 from foldline.dialects.base import Request
 from foldline.dialects.reply import Round, error_in

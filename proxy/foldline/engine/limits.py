@@ -21,7 +21,7 @@ class Limit(NamedTuple):
     def __str__(self) -> str:
         return f"{self.most:,} {self.unit}"
 
-    def share(self, amount: float) -> "Share":
+    def share(self, amount: float) -> Share:
         """How much of this limit the amount takes. Raises Declined if that is more than all."""
         if amount > self.most:
             raise self.refusal()

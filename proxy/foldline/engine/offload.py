@@ -2,10 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-async def offload(work: Callable[[], T], *, heavy: bool) -> T:
+async def offload[T](work: Callable[[], T], *, heavy: bool) -> T:
     return await asyncio.to_thread(work) if heavy else work()

@@ -29,7 +29,7 @@ class Learned(NamedTuple):
 
 
 class Asked(NamedTuple):
-    answer: "asyncio.Future[Window | None]"
+    answer: asyncio.Future[Window | None]
     until: float
 
 

@@ -59,7 +59,7 @@ class Kind(NamedTuple):
     only_reads: bool
 
     @classmethod
-    def of(cls, tool: str) -> "Kind":
+    def of(cls, tool: str) -> Kind:
         name = spelled(unprefixed(tool))
         browses = bool(_BROWSER.search(name))
         only_reads = bool(_READS.search(name)) and not _WRITES.search(name)

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from blake3 import blake3
-from propcache.api import cached_property
 
 from foldline.history.tokens import count_tokens
 
@@ -67,7 +67,7 @@ class Call:
         """The arguments, if they are a JSON object."""
         try:
             value = json.loads(self.arguments or "{}")
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
         return value if isinstance(value, dict) else None
 
@@ -103,9 +103,9 @@ class Item:
     """Later steps depend on it, so no fold takes its step. That step's results may still shrink."""
     wire: bytes | None = field(default=None, repr=False)
     """Its bytes in the agent's dialect. For an item made here, the dialect fills them in."""
-    source: "Item | None" = field(default=None, repr=False)
+    source: Item | None = field(default=None, repr=False)
     """The item that this one rewords, or whose attachment it brings back."""
-    _reworded: "Item | None" = field(default=None, init=False, repr=False)
+    _reworded: Item | None = field(default=None, init=False, repr=False)
 
     @property
     def content(self) -> str:
@@ -136,7 +136,7 @@ class Item:
     def tokens(self) -> int:
         return count_tokens(self.content) + self.hidden_tokens + FRAMING_TOKENS
 
-    def with_text(self, text: str, *, attachment: bool = True) -> "Item":
+    def with_text(self, text: str, *, attachment: bool = True) -> Item:
         """This item with other text. Every turn asks for the same one, so the last is kept."""
         kept = self.attachment if attachment else b""
         last = self._reworded

@@ -1,8 +1,7 @@
 """The little that each turn needs to know of a whole history."""
 
+from functools import cached_property
 from itertools import pairwise
-
-from propcache.api import cached_property
 
 from foldline.history.item import Item, Role
 
@@ -15,7 +14,7 @@ class Outline:
     """Those of all items, joined."""
     replies: int
 
-    def __init__(self, history: list[Item], earlier: "Outline | None" = None) -> None:
+    def __init__(self, history: list[Item], earlier: Outline | None = None) -> None:
         if earlier and history[: len(earlier.history)] != earlier.history:
             earlier = None
         known = len(earlier.history) if earlier else 0

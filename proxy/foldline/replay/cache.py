@@ -19,7 +19,7 @@ BRANCHES_COMPARED = 8
 class Prefix:
     tokens: int = 0
     last: Item | None = None
-    longer: "dict[tuple[bytes, str], Prefix]" = field(default_factory=dict)
+    longer: dict[tuple[bytes, str], Prefix] = field(default_factory=dict)
 
 
 class Prompt(NamedTuple):
@@ -34,7 +34,7 @@ class PrefixCache:
     def admit(self, items: Sequence[Item]) -> Usage:
         """Keep a prompt, and say how much of it was there already."""
         latest, path = self._latest
-        differing = compress(count(), map(is_not, items, latest))
+        differing = compress(count(), map(is_not, items, latest, strict=False))
         same = next(differing, min(len(items), len(latest)))
         del path[same + 1 :]
         cached = path[-1].tokens

@@ -31,7 +31,7 @@ NO_MODEL = "<synthetic>"
 
 @dataclass(eq=False)
 class Node:
-    parent: "Node | None"
+    parent: Node | None
     place: str
     agent: str
     role: str = "user"

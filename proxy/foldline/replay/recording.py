@@ -52,7 +52,7 @@ class History(NamedTuple):
     length: int
 
     @classmethod
-    def of(cls, messages: Iterable[Message] = ()) -> "History":
+    def of(cls, messages: Iterable[Message] = ()) -> History:
         shared = list(messages)
         return cls(shared, len(shared))
 
@@ -60,7 +60,7 @@ class History(NamedTuple):
     def messages(self) -> list[Message]:
         return self.shared[: self.length]
 
-    def then(self, *messages: Message) -> "History":
+    def then(self, *messages: Message) -> History:
         shared = self.shared if len(self.shared) == self.length else self.messages
         shared += messages
         return History(shared, len(shared))

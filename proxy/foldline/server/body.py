@@ -4,8 +4,8 @@ import gzip
 import io
 import zlib
 from collections.abc import AsyncIterator
+from compression import zstd
 
-import zstandard
 from starlette.types import Receive
 
 from foldline.engine.limits import BODY, MB
@@ -39,15 +39,14 @@ def decompress(body: bytes, coding: str) -> bytes:
     """A body that will not decompress is returned as it is, for the endpoint to judge."""
     try:
         if coding == "zstd":
-            reader = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
-            plain = reader.read(LARGEST_BODY + 1)
+            plain = zstd.ZstdFile(io.BytesIO(body)).read(LARGEST_BODY + 1)
         elif coding == "gzip":
             plain = gzip.GzipFile(fileobj=io.BytesIO(body)).read(LARGEST_BODY + 1)
         elif coding == "deflate":
             plain = zlib.decompressobj().decompress(body, LARGEST_BODY + 1)
         else:
             return body
-    except (zstandard.ZstdError, zlib.error, OSError, EOFError):
+    except zstd.ZstdError, zlib.error, OSError, EOFError:
         return body
     if len(plain) > LARGEST_BODY:
         raise BODY.refusal()

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# With the default of 700 objects a collection falls into most turns, and finds next to nothing.
+# With the default threshold a collection falls into more turns, and finds next to nothing.
 # The middle generation stays small enough to take 5 ms, and a full collection is rare.
 THRESHOLDS = (3000, 3, 100)
 # While a thread works, the event loop waits this long after each of its system calls.

@@ -79,7 +79,7 @@ class Recorder:
             return self._note("the disk does not keep up")
         self._backlog += size
 
-        def written(writing: "asyncio.Future[None]") -> None:
+        def written(writing: asyncio.Future[None]) -> None:
             self._backlog -= size
             self._note(writing.exception())
 

@@ -28,7 +28,7 @@ class Base(NamedTuple):
     is_default: bool
 
     @classmethod
-    def of(cls, url: str | None, default: str) -> "Base":
+    def of(cls, url: str | None, default: str) -> Base:
         parts = urlsplit(url or default)
         return cls(f"{parts.scheme}://{parts.netloc}", parts.path, parts.query, url is None)
 

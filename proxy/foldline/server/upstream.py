@@ -154,5 +154,5 @@ class HttpEndpoint:
                     return load(await response.aread()) if response.is_success else None
                 finally:
                     await response.aclose()
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError, RecursionError):
+        except httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError, RecursionError:
             return None

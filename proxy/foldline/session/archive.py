@@ -1,8 +1,7 @@
 """Originals that were left out, for the inspector and for references that outlive their history."""
 
 from collections.abc import Iterable
-
-import zstandard
+from compression import zstd
 
 from foldline.history import Item, Role, reference
 from foldline.history.item import SEPARATOR
@@ -25,17 +24,17 @@ def by_shelf(tenant: str, refs: Iterable[str]) -> dict[str, list[str]]:
 
 
 def pack(content: bytes) -> bytes:
-    return FORMAT + zstandard.compress(content, 1)
+    return FORMAT + zstd.compress(content, 1)
 
 
 def unpack(record: bytes, ref: str | None = None) -> str | None:
     """The text in a record, unless it is damaged, or is not what the reference names."""
     try:
-        content = zstandard.decompress(record[1:])
+        content = zstd.decompress(record[1:])
         if record[:1] != FORMAT or (ref and reference(content) != ref):
             return None
         return content.partition(SEPARATOR)[0].decode(errors="surrogatepass")
-    except (zstandard.ZstdError, UnicodeDecodeError):
+    except zstd.ZstdError, UnicodeDecodeError:
         return None
 
 

@@ -10,7 +10,6 @@ checkpoints repeat it, it is stored once and belongs to the turn that made it.
 """
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -88,7 +87,7 @@ class Fold(Struct, frozen=True, array_like=True):
         return self.is_digest or not self.tokens_shown
 
 
-Record = TypeVar("Record", Session, TurnRecord, Fold)
+type Record = Session | TurnRecord | Fold
 
 
 def turns_shelf(session: str) -> str:
@@ -103,17 +102,17 @@ def shown_shelf(session: str) -> str:
     return f"shown/{session}"
 
 
-def filed(shelf: str, record: Session | TurnRecord | Fold) -> Entry:
+def filed(shelf: str, record: Record) -> Entry:
     return Entry(shelf, record.id, FORMAT + msgspec.msgpack.encode(record))
 
 
-def decode(kind: type[Record], values: Iterable[bytes]) -> list[Record]:
+def decode[R: Record](kind: type[R], values: Iterable[bytes]) -> list[R]:
     """Records that are damaged, or were written by a later release, are passed over."""
     records = []
     for value in values:
         try:
             if value[:1] == FORMAT:
                 records.append(msgspec.msgpack.decode(value[1:], type=kind))
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             continue
     return records

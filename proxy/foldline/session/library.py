@@ -93,7 +93,7 @@ class Library:
                 return found[ref]
         return None
 
-    async def _records(self, kind: type[journal.Record], shelf: str) -> list[journal.Record]:
+    async def _records[R: journal.Record](self, kind: type[R], shelf: str) -> list[R]:
         values = [entry.value for entry in await self.store.newest(shelf)]
         return await asyncio.to_thread(decode, kind, values)
 

@@ -1,7 +1,8 @@
 """The record that each turn leaves for the next. It is a saving, never a need."""
 
+from compression import zstd
+
 import msgspec
-import zstandard
 from msgspec import Struct, structs
 
 from foldline.compact import FoldState
@@ -41,7 +42,7 @@ class Window(Struct, frozen=True, omit_defaults=True):
     truncates: bool = False
     """The endpoint cuts a long prompt in silence."""
 
-    def or_smaller(self, other: "Window | None") -> "Window":
+    def or_smaller(self, other: Window | None) -> Window:
         """This window, unless the other is smaller. What either knows of the endpoint stands."""
         if other is None:
             return self
@@ -83,7 +84,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     audience: bytes = b""
     """The instructions that it was made under, for as long as a stranger could come to its key."""
 
-    def for_audience(self, audience: bytes) -> "Plan":
+    def for_audience(self, audience: bytes) -> Plan:
         """What the model wrote under one caller's instructions may quote them."""
         if audience == self.audience:
             return self
@@ -93,7 +94,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
             fold = structs.replace(fold, checkpoint=bare)
         return structs.replace(self, fold=fold, exchanges=(), board=Board(), audience=audience)
 
-    def for_model(self, model: str) -> "Plan":
+    def for_model(self, model: str) -> Plan:
         """What was learned of one model's window and vocabulary says nothing of another's."""
         model = model.encode(errors="replace").decode()  # a record cannot hold half a character
         if model == self.model:
@@ -101,7 +102,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
         fold = structs.replace(self.fold, counted=0, reported=0)
         return structs.replace(self, model=model, window=None, fold=fold)
 
-    def with_round(self, start: int, round_: HiddenRound | None) -> "Plan":
+    def with_round(self, start: int, round_: HiddenRound | None) -> Plan:
         """The reply at `start` had this round; None stands for one that was dropped."""
         earlier = self.exchanges
         rounds: tuple[HiddenRound, ...] = (round_,) if round_ else ()
@@ -109,7 +110,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
             earlier, rounds = earlier[:-1], earlier[-1].rounds + rounds
         return structs.replace(self, exchanges=(*earlier, Exchange(start, rounds)))
 
-    def without_figures(self) -> "Plan":
+    def without_figures(self) -> Plan:
         """What is left shapes the prompts, and could not be worked out again."""
         return structs.replace(self, fold=FoldState(self.fold.checkpoint), written=0, trail=Trail())
 
@@ -126,12 +127,12 @@ def without_summary(plan: Plan) -> Plan:
 
 
 def encode(plan: Plan) -> bytes:
-    return FORMAT + zstandard.compress(msgspec.msgpack.encode(plan), 1)
+    return FORMAT + zstd.compress(msgspec.msgpack.encode(plan), 1)
 
 
 def decode(record: bytes) -> Plan | None:
     """None for a record that is damaged, or was written by a later release."""
     try:
-        return _DECODER.decode(zstandard.decompress(record[1:])) if record[:1] == FORMAT else None
-    except (msgspec.DecodeError, zstandard.ZstdError):
+        return _DECODER.decode(zstd.decompress(record[1:])) if record[:1] == FORMAT else None
+    except msgspec.DecodeError, zstd.ZstdError:
         return None

@@ -1,13 +1,9 @@
 """A cache with a cap on its weight, cheap enough to consult for every item of every request."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 
-class Recent(Generic[Key, Value]):
+class Recent[Key, Value]:
     """Two generations, so that a hit needs no bookkeeping and threads need no lock."""
 
     def __init__(self, capacity: int, weigh: Callable[[Value], int]) -> None:

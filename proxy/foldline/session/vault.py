@@ -10,11 +10,9 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
-from typing import TypeVar
 
 from foldline_storage import Entry, Store, StoreError
 
-T = TypeVar("T")
 log = logging.getLogger("foldline")
 
 PATIENCE_SECONDS = 0.2
@@ -88,13 +86,13 @@ class Vault:
                 self._backlog.popleft()
         return batch
 
-    async def _if_healthy(self, action: Callable[[], Awaitable[T]], seconds: float) -> T | None:
+    async def _if_healthy[T](self, action: Callable[[], Awaitable[T]], seconds: float) -> T | None:
         if self.healthy:
             return await self._attempt(action, seconds)
         self._on_failure()
         return None
 
-    async def _attempt(self, action: Callable[[], Awaitable[T]], seconds: float) -> T | None:
+    async def _attempt[T](self, action: Callable[[], Awaitable[T]], seconds: float) -> T | None:
         try:
             async with asyncio.timeout(seconds):
                 result = await action()

@@ -69,7 +69,7 @@ def lookup_of(call: Call, tokens: int) -> Lookup:
 def _number(value: Any) -> int:
     try:
         return min(max(int(value or 0), 0), 1 << 31)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise BadArguments(USAGE) from None
 
 

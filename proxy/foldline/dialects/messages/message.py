@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
-
-from propcache.api import cached_property
 
 from foldline.dialects.content import (
     is_text,
@@ -40,7 +39,7 @@ class Blocks(Element):
     thinks: bool = False
 
     @cached_property
-    def without_thinking(self) -> "Blocks | None":
+    def without_thinking(self) -> Blocks | None:
         message = load(self.wire or write_message(self))
         message["content"] = [b for b in message["content"] if b["type"] not in THINKING]
         return read_message(dump(message))[0] if message["content"] else None

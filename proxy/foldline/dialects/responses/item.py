@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
-
-from propcache.api import cached_property
 
 from foldline.dialects.content import definition, legible, read_content, reworded, sealed_tokens
 from foldline.dialects.element import Element

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -18,7 +18,6 @@ from foldline.session.search import Place, search
 from foldline.settings import Settings
 from foldline_storage import StoreError
 
-T = TypeVar("T")
 SESSIONS_A_PAGE, TURNS_A_PAGE, FOLDS_A_PAGE, LINES_A_PAGE = 25, 50, 40, 1000
 _SESSION = "sessions/([0-9a-f]+)"
 _REFERENCE = "fold:[0-9a-f]+"
@@ -28,7 +27,7 @@ class Missing(Exception):
     """Its message is for the reader."""
 
 
-class Paged(NamedTuple, Generic[T]):
+class Paged[T](NamedTuple):
     rows: Sequence[T]
     number: int
     skipped: int
@@ -132,7 +131,7 @@ class Pages:
         raise Missing("There is no such session. It may have expired, or been forgotten.")
 
 
-def _paged(request: Request, rows: Sequence[T], size: int) -> Paged[T]:
+def _paged[T](request: Request, rows: Sequence[T], size: int) -> Paged[T]:
     number = _number(request, "page", 1)
     skipped = (number - 1) * size
     if number > 1 and skipped >= len(rows):
