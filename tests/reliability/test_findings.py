@@ -1,7 +1,11 @@
 """What fuzzing and the search of generated conversations have found, each at its smallest."""
 
+import json
+
 import pytest
 
+from foldline import history
+from foldline.compact.calls import brief
 from foldline.dialects.wire import split
 from fuzz import seeds, targets
 from tests.agent import every_wire
@@ -75,3 +79,11 @@ def test_a_checkpoint_keeps_the_old_rounds_that_a_recent_recall_depends_on(start
     checkpoint()
     assert folds(endpoint.requests) == 2
     assert "there is no" not in endpoint.requests[-1].text
+
+
+@pytest.mark.parametrize("levels", [300, 30_000, 50_000, 100_000])
+def test_arguments_nested_too_deep_to_walk_are_taken_as_text(levels):
+    nested = history.Call("1", "survey", '{"a":' * levels + "1" + "}" * levels)
+    assert nested.parsed is None
+    assert nested.signature == f"survey {json.dumps(nested.arguments)}"
+    assert brief(nested, 10) == 'survey {"a":{"a":…'

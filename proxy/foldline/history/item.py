@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from blake3 import blake3
 
+from foldline.history.nesting import is_too_deep
 from foldline.history.tokens import count_tokens
 
 # What chat templates spend on a message's role and delimiters.
@@ -64,12 +65,12 @@ class Call:
 
     @cached_property
     def parsed(self) -> dict[str, Any] | None:
-        """The arguments, if they are a JSON object."""
+        """The arguments, if they are a JSON object that is shallow enough to walk."""
         try:
             value = json.loads(self.arguments or "{}")
         except ValueError, RecursionError:
             return None
-        return value if isinstance(value, dict) else None
+        return value if isinstance(value, dict) and not is_too_deep(value) else None
 
     @cached_property
     def signature(self) -> str:

@@ -1,10 +1,9 @@
 """A provider's prompt cache, at its kindest to an agent without foldline: it never expires."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, count
-from operator import is_not
-from os.path import commonprefix
+from operator import is_not, ne
 from typing import NamedTuple
 
 from foldline.history import Item, Usage, count_tokens
@@ -34,8 +33,7 @@ class PrefixCache:
     def admit(self, items: Sequence[Item]) -> Usage:
         """Keep a prompt, and say how much of it was there already."""
         latest, path = self._latest
-        differing = compress(count(), map(is_not, items, latest, strict=False))
-        same = next(differing, min(len(items), len(latest)))
+        same = _alike_at_first(items, latest, is_not)
         del path[same + 1 :]
         cached = path[-1].tokens
         for item in items[same:]:
@@ -53,5 +51,10 @@ class PrefixCache:
 
 def _shared_opening(item: Item, prefix: Prefix) -> int:
     others = [branch.last for branch in prefix.longer.values()][-BRANCHES_COMPARED:]
-    pairs = ([item.content, other.content] for other in others if other)
-    return count_tokens(max(map(commonprefix, pairs), key=len, default=""))
+    lengths = (_alike_at_first(item.content, other.content, ne) for other in others if other)
+    return count_tokens(item.content[: max(lengths, default=0)])
+
+
+def _alike_at_first[T](one: Sequence[T], other: Sequence[T], differ: Callable[[T, T], bool]) -> int:
+    differing = compress(count(), map(differ, one, other, strict=False))
+    return next(differing, min(len(one), len(other)))

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 
 from foldline.dialects.reply import MISSHAPEN
 from foldline.dialects.wire import Json
+from foldline.history.nesting import DEEPEST_NESTING, is_too_deep
 
 # As much as the server takes in one body. Decoded, it needs a few times that in memory.
 LARGEST_FILE = 256 << 20
-# Tool schemas reach about 20 levels, and Python's own parsers give up near 1,000.
-DEEPEST_NESTING = 200
 GZIP_MAGIC = b"\x1f\x8b"
 
 _TOO_DEEP = f"JSON is nested more than {DEEPEST_NESTING} levels deep"
@@ -87,7 +86,7 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
             raise BadFile(f"line {line}: a number has too many digits") from None
         except RecursionError:
             raise BadFile(f"line {line}: {_TOO_DEEP}") from None
-        if _is_too_deep(value):
+        if is_too_deep(value):
             raise BadFile(f"line {line}: {_TOO_DEEP}")
         yield line, value
 
@@ -99,13 +98,3 @@ def _syntax_fault(error: json.JSONDecodeError, first_line: int) -> str:
     if error.lineno > first_line:
         cause += f", in the value that starts on line {first_line}"
     return f"line {error.lineno}, column {error.colno}: not JSON: {cause}"
-
-
-def _is_too_deep(value: Any) -> bool:
-    level: list[Any] = [[value]]
-    for _ in range(DEEPEST_NESTING + 1):
-        members = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [member for each in members for member in each if isinstance(member, dict | list)]
-        if not level:
-            return False
-    return True
