@@ -22,12 +22,15 @@ def load_vocabulary() -> tiktoken.Encoding:
     theirs = os.environ.get("TIKTOKEN_CACHE_DIR")
     os.environ["TIKTOKEN_CACHE_DIR"] = str(Path(__file__).with_name("vocabulary"))
     try:
-        return tiktoken.get_encoding("o200k_base")
+        encoding = tiktoken.get_encoding("o200k_base")
     finally:
         if theirs is None:
             os.environ.pop("TIKTOKEN_CACHE_DIR", None)
         else:
             os.environ["TIKTOKEN_CACHE_DIR"] = theirs
+    # tiktoken keeps a second copy of the table, of 29 MB, which encoding never reads.
+    vars(encoding).pop("_mergeable_ranks", None)
+    return encoding
 
 
 def count_tokens(text: str) -> int:
