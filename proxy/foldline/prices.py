@@ -7,9 +7,10 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-lazy from genai_prices.data import providers
-lazy from genai_prices.types import ModelInfo
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
 
 # A caller chooses the name, so both its length and the number remembered have a bound.
 MAX_NAME = 200
@@ -53,6 +54,8 @@ def _listings(model: str) -> list[ModelInfo]:
 
     The library's own search is not used, since it remembers every name that it is asked.
     """
+    from genai_prices.data import providers
+
     bare = model.rpartition("/")[2]
     searches = [(p, model) for p in providers if p.id in _RESELLERS and re.search("[/:]", model)]
     searches += [

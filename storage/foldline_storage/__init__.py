@@ -6,7 +6,6 @@ from pathlib import Path
 
 from .sqlite import SqliteStore
 from .store import Entry, Store, StoreError
-lazy from .redis import RedisStore  # slow to import, and most users never need it
 
 __all__ = ["Entry", "Store", "StoreError", "open_store"]
 
@@ -22,5 +21,7 @@ def open_store(location: str, ttl_seconds: float) -> Store:
         raise ValueError("the store must be a file's path or a Redis URL, and it is empty")
     ttl_ms = max(1, round(ttl_seconds * 1000))
     if _URL.match(location):
+        from .redis import RedisStore  # slow to import, and most users never need it
+
         return RedisStore(location.strip(), ttl_ms)
     return SqliteStore(Path(os.path.expanduser(location)).absolute(), ttl_ms)

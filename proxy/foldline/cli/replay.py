@@ -4,13 +4,9 @@ import json
 from typing import Annotated
 
 import typer
-lazy from rich.console import Console
 
 from foldline.cli import options
 from foldline.settings import load_settings
-lazy from foldline.replay.batch import replay_all
-lazy from foldline.replay.results import as_json
-lazy from foldline.replay.summary import show
 
 
 def replay(
@@ -28,6 +24,12 @@ def replay(
 ) -> None:
     """Show what foldline would have saved on recorded runs, offline."""
     settings = load_settings(config, window=window)
+    from rich.console import Console
+
+    from foldline.replay.batch import replay_all
+    from foldline.replay.results import as_json
+    from foldline.replay.summary import show
+
     runs, skipped = replay_all(files, settings, Console(stderr=True))
     if in_json:
         print(json.dumps(as_json(runs, skipped)))

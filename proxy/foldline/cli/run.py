@@ -9,18 +9,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
-lazy from logging.handlers import RotatingFileHandler
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from pydantic_settings import EnvSettingsSource
 
 from foldline.cli import options
 from foldline.settings import DEFAULT_FILE, BadSetting, Settings, data_folder, load_settings
-lazy from foldline.cli.launch import Launch, LaunchError, closing_line, redirect, run_to_end
-lazy from foldline.engine.report import Report
-lazy from foldline.server.app import create_app
-lazy from foldline.server.serving import in_background
+
+if TYPE_CHECKING:
+    from foldline.engine.report import Report
 
 # Whatever follows the agent's name is the agent's, with or without a `--` before it.
 CONTEXT = {"allow_interspersed_args": False}
@@ -40,6 +38,8 @@ def run(
     record: options.Record = None,
 ) -> None:
     """Run an agent, with a proxy in front of the endpoint that it would have used."""
+    from foldline.cli.launch import Launch, LaunchError, closing_line, redirect, run_to_end
+
     upstreams = {"upstream": upstream, "anthropic_upstream": anthropic_upstream}
     flags = upstreams | {"window": window, "store": store, "shadow": shadow, "record": record}
     settings = load_settings(config, **flags)
@@ -79,6 +79,8 @@ def _only_in_the_file(settings: Settings, flags: Mapping[str, object]) -> set[st
 @contextmanager
 def _proxies(settings: Settings, reports: list[Report]) -> Iterator[Callable[[str | None], str]]:
     """One for each endpoint, so that a key can only go where the agent meant it to."""
+    from foldline.server.app import create_app
+    from foldline.server.serving import in_background
 
     @cache
     def proxy_for(upstream: str | None) -> str:
@@ -97,6 +99,8 @@ def _proxies(settings: Settings, reports: list[Report]) -> Iterator[Callable[[st
 
 def _log_to_file() -> Path:
     """The terminal is the agent's. A log that cannot be written is no reason to stop it."""
+    from logging.handlers import RotatingFileHandler
+
     path = data_folder() / "run.log"
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -9,9 +9,6 @@ from foldline.cli import options
 from foldline.cli.options import text
 from foldline.server.interpreter import starting_up
 from foldline.settings import BadSetting, load_settings
-lazy from foldline.server.app import create_app
-lazy from foldline.server.serving import announce, listen, log_to_stderr, run_alone
-lazy from foldline.server.workers import run_workers
 
 
 def serve(
@@ -45,6 +42,9 @@ def serve(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
     with starting_up():
+        from foldline.server.app import create_app
+        from foldline.server.serving import announce, listen, log_to_stderr, run_alone
+
         log_to_stderr()
         # Workers make their own. This one finds a bad setting once, before any of them starts.
         app = create_app(settings)
@@ -53,4 +53,6 @@ def serve(
     if settings.workers == 1:
         run_alone(app, settings, listener, on_ready)
     else:
+        from foldline.server.workers import run_workers
+
         run_workers(settings, listener, on_ready)

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Argument, Exit, Option
 
@@ -16,13 +16,10 @@ from foldline.history import to_bytes
 from foldline.history.item import REFERENCE_DIGITS
 from foldline.legible import legible
 from foldline.settings import load_settings
-lazy from foldline.cli import listing
-lazy from foldline.engine.shared import store_for
-lazy from foldline.session import forgetting
-lazy from foldline.session.journal import Session
-lazy from foldline.session.library import WHY_NOT_ARCHIVED, Account, Library
-lazy from foldline.session.search import Place, search
-lazy from foldline_storage import StoreError
+
+if TYPE_CHECKING:
+    from foldline.session.journal import Session
+    from foldline.session.library import Account, Library
 
 FAILED, MISUSED = 1, 2
 SESSION = "A session's id, or the name that its agent gave it."
@@ -38,6 +35,7 @@ def sessions(
     config: options.Config = None,
 ) -> None:
     """List the latest sessions, or the turns of one."""
+    from foldline.cli import listing
 
     async def read(library: Library) -> list[Account]:
         found = await (_named(library, session) if session else library.sessions(0, limit))
@@ -73,6 +71,8 @@ def recall(
     ref = f"fold:{digits[1]}"
     text = _in_store(lambda library: library.original(ref), store, config)
     if text is None:
+        from foldline.session.library import WHY_NOT_ARCHIVED
+
         _stop(f"{ref} is not in the archive. {WHY_NOT_ARCHIVED}", FAILED)
     if sys.stdout.isatty():
         print(legible(text).removesuffix("\n"))
@@ -92,6 +92,8 @@ def forget(
         _stop("give either a session, as `foldline sessions` lists them, or --all", MISUSED)
 
     async def erase(library: Library) -> str:
+        from foldline.session import forgetting
+
         if not session:
             await library.store.clear()
             return "Forgot everything."
@@ -106,6 +108,10 @@ def forget(
 def _in_store[T](
     work: Callable[[Library], Awaitable[T]], store: str | None, config: Path | None
 ) -> T:
+    from foldline.engine.shared import store_for
+    from foldline.session.library import Library
+    from foldline_storage import StoreError
+
     settings = load_settings(config, store=store)
     opened = store_for(settings)
     # Using a file would create it, and a mistyped path would then look like an empty store.
@@ -131,6 +137,8 @@ async def _named(library: Library, name: str) -> list[Session]:
 
 
 async def _print_hits(library: Library, phrase: str) -> bool:
+    from foldline.session.search import Place, search
+
     place: Place | None = Place()
     found = False
     while place:

@@ -9,9 +9,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from foldline.server.inspector.token import admin_token
 from foldline.settings import Settings
 from foldline_storage import Store
-lazy from foldline.server.inspector.door import Door
-lazy from foldline.server.inspector.pages import Pages
-lazy from foldline.session.library import Library
 
 # Wider than the pages' own paths: a mistyped sign-in link must not carry the token upstream.
 _OURS = re.compile(r"/+(v1/+)?foldline(/|$)", re.IGNORECASE)
@@ -34,5 +31,9 @@ class Inspector(BaseRoute):
     @cached_property
     def _site(self) -> ASGIApp:
         """Made on the first visit, so that a start does not pay for the templates."""
+        from foldline.server.inspector.door import Door
+        from foldline.server.inspector.pages import Pages
+        from foldline.session.library import Library
+
         pages = Pages(Library(self._store), self._settings)
         return Door(admin_token(self._settings), pages.answer)
