@@ -3,6 +3,7 @@
 import os
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from time import perf_counter
 
 import httpx
 import pytest
@@ -20,6 +21,7 @@ from tests.redis_server import RedisServer, wait_until
 class Proxy:
     origin: str = ""
     reports: list = field(default_factory=list)
+    open_since: list = field(default_factory=list)
     running: ExitStack = field(default_factory=ExitStack)
 
     @property
@@ -29,14 +31,28 @@ class Proxy:
     def stop(self):
         self.running.close()
 
+    def watching(self, app):
+        async def watched(scope, receive, send):
+            if scope["type"] != "http":
+                return await app(scope, receive, send)
+            self.open_since.append(now := perf_counter())
+            try:
+                return await app(scope, receive, send)
+            finally:
+                self.open_since.remove(now)
+
+        return watched
+
     def note(self, report):
         """A turn that waits for the store after its response is overtaken by the next."""
         overtaken_by = sum(each.began > report.began > 0 for each in self.reports)
         self.reports.insert(len(self.reports) - overtaken_by, report)
 
     def report(self, number):
-        """A report is made just after its response has ended, so it may take a moment."""
+        """A report is made after its response has ended, and an earlier one may still be due."""
         wait_until(lambda: len(self.reports) > number)
+        began = self.reports[number].began
+        wait_until(lambda: all(since > began for since in self.open_since[:]))
         return self.reports[number]
 
     def metric(self, name, **labels):
@@ -86,7 +102,7 @@ def start(endpoint, tmp_path, monkeypatch):
             proxy = Proxy()
             stack.callback(proxy.stop)
             app = create_app(Settings(**defaults | settings), [proxy.note])
-            proxy.origin = proxy.running.enter_context(in_background(app))
+            proxy.origin = proxy.running.enter_context(in_background(proxy.watching(app)))
             return proxy
 
         yield start

@@ -21,9 +21,14 @@ def accepts(proxy):
 
 
 def workers_of(proxy):
-    children = psutil.Process(proxy.process.pid).children()
-    alive = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in alive if "spawn_main" in " ".join(child.cmdline())]
+    return list(filter(is_a_worker, psutil.Process(proxy.process.pid).children()))
+
+
+def is_a_worker(process):
+    try:
+        return "spawn_main" in " ".join(process.cmdline())
+    except psutil.NoSuchProcess:  # a zombie too
+        return False
 
 
 def on_a_new_connection(proxy, model="gpt-5"):
