@@ -6,6 +6,7 @@ them: values are counted only in a body that has room for too many, and depth on
 
 from collections.abc import Iterator
 from functools import cache, wraps
+from io import BufferedIOBase, BytesIO
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -51,6 +52,17 @@ NEAR = 0.8
 _STRETCH = MB
 _NOT_MARKS = bytes(set(range(256)) - set(b"[]{},"))
 _STEPS = dict(zip(b"[]{},", (1, -1, 1, -1, 0), strict=True))
+
+
+def read_past(most: int, file: BufferedIOBase) -> bytes:
+    """All of a file, or enough to show that it holds more than `most` bytes.
+
+    In blocks, since one read of that size reserves it at once, and up to three times over.
+    """
+    data = BytesIO()
+    while data.tell() <= most and (block := file.read(MB)):
+        data.write(block)
+    return data.getvalue()
 
 
 def share_of_bytes(body: bytes, rest: bytes, known_values: int) -> Share:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from foldline.dialects.reply import MISSHAPEN
 from foldline.dialects.wire import Json
+from foldline.engine.limits import read_past
 from foldline.history.nesting import DEEPEST_NESTING, is_too_deep
 
 # As much as the server takes in one body. Decoded, it needs a few times that in memory.
@@ -58,7 +59,7 @@ def _text_of(path: Path) -> str:
     try:
         with path.open("rb") as file:
             plain = gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file
-            data = plain.read(LARGEST_FILE + 1)
+            data = read_past(LARGEST_FILE, plain)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise BadFile(f"damaged gzip data: {error}") from None
     except OSError as error:

@@ -8,7 +8,7 @@ from compression import zstd
 
 from starlette.types import Receive
 
-from foldline.engine.limits import BODY, MB
+from foldline.engine.limits import BODY, MB, read_past
 
 LARGEST_BODY = BODY.most * MB
 
@@ -39,9 +39,9 @@ def decompress(body: bytes, coding: str) -> bytes:
     """A body that will not decompress is returned as it is, for the endpoint to judge."""
     try:
         if coding == "zstd":
-            plain = _read(zstd.ZstdFile(io.BytesIO(body)))
+            plain = read_past(LARGEST_BODY, zstd.ZstdFile(io.BytesIO(body)))
         elif coding == "gzip":
-            plain = _read(gzip.GzipFile(fileobj=io.BytesIO(body)))
+            plain = read_past(LARGEST_BODY, gzip.GzipFile(fileobj=io.BytesIO(body)))
         elif coding == "deflate":
             plain = zlib.decompressobj().decompress(body, LARGEST_BODY + 1)
         else:
@@ -51,11 +51,3 @@ def decompress(body: bytes, coding: str) -> bytes:
     if len(plain) > LARGEST_BODY:
         raise BODY.refusal()
     return plain
-
-
-def _read(file: io.BufferedIOBase) -> bytes:
-    """In blocks, since one read of the largest size would take three times that in memory."""
-    plain = io.BytesIO()
-    while plain.tell() <= LARGEST_BODY and (block := file.read(MB)):
-        plain.write(block)
-    return plain.getvalue()
